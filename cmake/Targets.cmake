@@ -1,0 +1,54 @@
+# Sanitizers go on host code only, since the guest agent is linked statically.
+function(sandlot_sanitize target)
+  if(SANDLOT_SANITIZE)
+    target_compile_options(${target} PRIVATE -g1 -fsanitize=${SANDLOT_SANITIZE}
+                                             -fno-sanitize-recover=all)
+    target_link_options(${target} PUBLIC -fsanitize=${SANDLOT_SANITIZE})
+  endif()
+endfunction()
+
+# sandlot_library(NAME [ASYNC] [GUEST] SOURCES ... LINKS ...) makes the library sandlot_NAME.
+#   ASYNC  it uses the event loop, and shares that precompiled header.
+#   GUEST  the agent uses it too, as sandlot_NAME_guest: never sanitized, and linking only the
+#          libraries under GUEST_LINKS.
+function(sandlot_library name)
+  cmake_parse_arguments(ARG "ASYNC;GUEST" "" "SOURCES;LINKS;GUEST_LINKS" ${ARGN})
+  add_library(sandlot_${name} STATIC ${ARG_SOURCES})
+  target_include_directories(sandlot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(sandlot_${name} PUBLIC ${ARG_LINKS})
+  sandlot_sanitize(sandlot_${name})
+  if(ARG_ASYNC)
+    target_link_libraries(sandlot_${name} PUBLIC sandlot_async)
+    target_precompile_headers(sandlot_${name} REUSE_FROM sandlot_async)
+  endif()
+  if(ARG_GUEST AND SANDLOT_SANITIZE)
+    add_library(sandlot_${name}_guest STATIC ${ARG_SOURCES})
+    target_include_directories(sandlot_${name}_guest PUBLIC ${PROJECT_SOURCE_DIR}/src)
+    target_link_libraries(sandlot_${name}_guest PUBLIC ${ARG_GUEST_LINKS})
+  elseif(ARG_GUEST)
+    add_library(sandlot_${name}_guest ALIAS sandlot_${name})
+  endif()
+endfunction()
+
+# sandlot_test(NAME SOURCES ... LINKS ...) makes the test program NAME_test.
+function(sandlot_test name)
+  if(NOT SANDLOT_TESTS)
+    return()
+  endif()
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  add_executable(${name}_test EXCLUDE_FROM_ALL ${ARG_SOURCES})
+  target_link_libraries(${name}_test PRIVATE ${ARG_LINKS} GTest::gmock_main ${RAPIDCHECK_LIBRARY})
+  target_compile_options(${name}_test PRIVATE -O0)
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  sandlot_sanitize(${name}_test)
+  gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
+  add_dependencies(unit_tests ${name}_test)
+endfunction()
+
+# sandlot_embed(TARGET SYMBOL FILE) links a file's bytes in. See base/embedded.h.
+function(sandlot_embed target symbol file)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.s)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/embed.s.in ${source} @ONLY)
+  set_source_files_properties(${source} PROPERTIES OBJECT_DEPENDS ${file})
+  target_sources(${target} PRIVATE ${source})
+endfunction()

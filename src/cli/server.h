@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "base/async.h"
+#include "cli/settings.h"
+
+namespace sandlot::cli {
+
+// How to reach the server that runs on a data folder.
+struct ServerAddress {
+  std::string url;      // "http://127.0.0.1:8080"
+  std::string dataUrl;  // "http://127.0.0.1:8090"
+  std::string apiKey;
+  std::string e2bApiKey;
+};
+
+// Empty if none runs there. It blocks.
+std::optional<ServerAddress> findServer(const fs::path& dataDir);
+
+// All the parts, wired together.
+class Server {
+ public:
+  // Returns once it listens. A folder that another server holds is Code::Conflict. The server lives
+  // until the process ends.
+  static Task<Server*> start(Settings settings);
+
+  virtual const ServerAddress& address() const = 0;
+  // Returns once a sandbox can be created; throws what prevents that.
+  virtual Task<> ready() = 0;
+  // Suspends the sandboxes unless the settings keep them running, and stops listening.
+  virtual Task<> stop() = 0;
+
+ protected:
+  ~Server() = default;
+};
+
+// Commands that work on this host. Each returns an exit code.
+Task<int> serve(Settings settings);
+Task<int> prepare(Settings settings);
+Task<int> doctor(Settings settings, bool asJson);
+Task<int> bench(Settings settings, int rounds, bool asJson);
+
+}  // namespace sandlot::cli

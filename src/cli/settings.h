@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/files.h"
+#include "base/log.h"
+#include "base/time.h"
+#include "vmm/options.h"
+
+namespace sandlot::cli {
+
+// A server's settings: defaults, then the configuration file, then flags.
+struct Settings {
+  fs::path dataDir;
+  fs::path cacheDir;
+  std::string listen = "127.0.0.1:8080";
+  std::string dataListen = "127.0.0.1:8090";
+  // Lets a server that only emulates listen beyond loopback.
+  bool allowEmulatedRemote = false;
+  bool keepRunning = false;
+  log::Level logLevel = log::Level::Info;
+  vmm::Options vmm;
+  // The memory that sandboxes may be promised in all. Unset: what the host has.
+  std::optional<int64_t> capacityMemoryMib;
+  Duration attachTokenLifetime = 5min;
+};
+
+}  // namespace sandlot::cli

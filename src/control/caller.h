@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace sandlot::control {
+
+// Who makes a request. Everything that they name is looked up within their organization.
+struct Caller {
+  std::string organizationId;
+  std::string userId;     // Empty for a key that is tied to no user, which may only read.
+  bool operates = false;  // An administrator of the managing organization.
+};
+
+}  // namespace sandlot::control

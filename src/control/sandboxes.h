@@ -1,0 +1,90 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "control/caller.h"
+#include "control/templates.h"
+#include "link/host/agent.h"
+#include "node/node.h"
+#include "store/idempotency.h"
+#include "store/operations.h"
+#include "store/sandboxes.h"
+
+namespace sandlot::control {
+
+struct NewSandbox {
+  std::string templateReference;
+  std::optional<std::string> name;
+  StringMap environment;
+  json::object metadata;
+  store::RequestedResources resources;
+  std::optional<store::Expiry> expiry;
+};
+
+// A sandbox that its client gave no idle policy.
+inline constexpr store::Expiry kDefaultExpiry{.timeout = 6h};
+
+// Code::Conflict, with the details reason=sandbox_not_running, state and wake.
+Error notRunning(const std::string& sandboxId, store::State state);
+bool isNotRunning(const Error& error);
+
+// The way into a running sandbox. While a copy of it lives, the sandbox does not count as idle.
+struct Access {
+  link::Agent agent;
+  store::Sandbox sandbox;
+};
+
+// Every sandbox and the operations on it. An unknown, deleted or foreign id is Code::NotFound.
+class Sandboxes {
+ public:
+  Sandboxes(store::Database& database, node::Node& node, Templates& templates);
+  ~Sandboxes();
+
+  // Squares the records with what really runs, and carries on with unfinished operations.
+  Task<> recover();
+  // Refuses new operations and finishes those accepted. Unless `keepRunning`, then suspends every
+  // sandbox, for the next recover() to bring back. Throws if one could not be suspended.
+  Task<> shutDown(bool keepRunning);
+
+  // These return once the operation is recorded. A repeated key gives the first operation.
+  Task<store::Operation> create(Caller caller, NewSandbox request, store::IdempotencyKey key);
+  Task<store::Operation> submit(Caller caller, std::string id, store::Action action,
+                                store::IdempotencyKey key);
+  // Without `metadata` it changes nothing.
+  Task<store::Operation> update(Caller caller, std::string id, std::optional<json::object> metadata,
+                                store::IdempotencyKey key);
+
+  // As it is once it has ended, or at the deadline.
+  Task<store::Operation> operation(Caller caller, std::string id, Deadline deadline = {});
+  // Likewise, but also as soon as it has more than `seen` events.
+  Task<store::Operation> operationAfter(Caller caller, std::string id, size_t seen,
+                                        Deadline deadline);
+
+  Task<store::Sandbox> get(Caller caller, std::string id);
+  // Newest first, after the id `after` unless that is empty.
+  Task<std::vector<store::Sandbox>> list(Caller caller, store::SandboxFilter filter,
+                                         std::string after, size_t limit);
+  // Counts from now. It wakes nothing. Code::FailedPrecondition if it has ended or has no expiry.
+  Task<store::Sandbox> setTimeout(Caller caller, std::string id, Duration timeout,
+                                  store::IdempotencyKey key);
+  // The end of the guest's console and the VMM's own messages, as raw bytes.
+  Task<std::string> console(Caller caller, std::string id);
+
+  // Throws notRunning() unless the sandbox runs, is on its way there, or wakes on access. It
+  // neither waits nor wakes.
+  Task<store::Sandbox> requireReachable(Caller caller, std::string id);
+  // Waits for a sandbox that is on its way (past the deadline: Code::ServiceUnavailable) and, with
+  // `mayWake`, wakes one that wakes on access. Otherwise throws notRunning(). So do the agent's
+  // requests, once the sandbox has left `running`; those in flight just stall through a pause.
+  Task<Access> access(Caller caller, std::string id, Deadline deadline, bool mayWake = true);
+  // Waits while the state is `state`, up to the deadline, and returns the one it has then, which
+  // may be Deleted.
+  Task<store::State> waitWhile(std::string id, store::State state, Deadline deadline);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace sandlot::control

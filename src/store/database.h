@@ -1,0 +1,99 @@
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/async.h"
+#include "base/files.h"
+
+namespace sandlot::store {
+
+// A parameter or a column. Times are stored as microseconds.
+class Value {
+ public:
+  Value() = default;
+  Value(int64_t number) : content_(number) {}
+  Value(std::string text) : content_(std::move(text)) {}
+  Value(std::string_view text) : content_(std::string(text)) {}
+  Value(const char* text) : content_(std::string(text)) {}
+  Value(Time time) : content_(toMicroseconds(time)) {}
+  template <typename Inner>
+  Value(const std::optional<Inner>& value) : Value(value ? Value(*value) : Value()) {}
+
+  bool isNull() const { return content_.index() == 0; }
+  bool isNumber() const { return content_.index() == 1; }
+  int64_t number() const { return std::get<int64_t>(content_); }
+  const std::string& text() const { return std::get<std::string>(content_); }
+  Time time() const { return fromMicroseconds(number()); }
+  std::optional<std::string> optionalText() const {
+    return isNull() ? std::nullopt : std::optional(text());
+  }
+  std::optional<Time> optionalTime() const {
+    return isNull() ? std::nullopt : std::optional(time());
+  }
+
+ private:
+  std::variant<std::monostate, int64_t, std::string> content_;
+};
+
+using Row = std::vector<Value>;
+
+// Runs SQL, off the event loop. Keep to what both SQLite and PostgreSQL accept; parameters are
+// $1, $2 and so on.
+class Transaction {
+ public:
+  virtual ~Transaction() = default;
+  virtual std::vector<Row> run(const std::string& sql, const Row& parameters = {}) = 0;
+};
+
+// Each kind of record has plain functions over a Transaction, which callers combine:
+//
+//   co_await database.write([&](Transaction& transaction) { insertSandbox(transaction, record); });
+//
+// The work runs on another thread, so it may touch only its caller's own variables. An exception
+// undoes it. Transactions run in the order in which they are awaited.
+class Database {
+ public:
+  virtual ~Database() = default;
+
+  template <typename Work>
+  auto read(Work work) {
+    return transact(work, std::nullopt);
+  }
+
+  template <typename Work>
+  auto write(Work work, Durability durability = Durability::PowerCut) {
+    return transact(work, durability);
+  }
+
+ protected:
+  using Job = std::function<void(Transaction&)>;
+  // No durability means that it only reads.
+  virtual Task<> execute(const Job& job, std::optional<Durability> durability) = 0;
+
+ private:
+  template <typename Work, typename Result = std::invoke_result_t<Work, Transaction&>>
+  Task<Result> transact(Work work, std::optional<Durability> durability) {
+    static_assert(std::is_trivially_destructible_v<Work>, "capture by reference");
+    if constexpr (std::is_void_v<Result>) {
+      const Job job = work;
+      co_await execute(job, durability);
+    } else {
+      std::optional<Result> result;
+      const Job job = [&](Transaction& transaction) { result.emplace(work(transaction)); };
+      co_await execute(job, durability);
+      co_return std::move(*result);
+    }
+  }
+};
+
+// Opens or makes the file and applies store/migrations. A newer schema is refused, untouched.
+// It blocks.
+std::unique_ptr<Database> openSqlite(const fs::path& path);
+
+}  // namespace sandlot::store

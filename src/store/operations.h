@@ -1,0 +1,46 @@
+#pragma once
+
+#include "base/json.h"
+#include "store/database.h"
+#include "store/states.h"
+
+namespace sandlot::store {
+
+enum class OperationState { Queued, Running, Succeeded, Failed, Canceled };
+inline constexpr auto kOperationStateNames =
+    enumNames<OperationState>("queued", "running", "succeeded", "failed", "canceled");
+
+struct OperationEvent {
+  std::string type;  // "created", "claimed", "requeued", "completed", "failed" or "canceled"
+  Time time;
+};
+
+struct Operation {
+  std::string id;
+  std::string organizationId;
+  std::string sandboxId;
+  Action action = Action::Create;
+  json::object arguments;
+  OperationState state = OperationState::Queued;
+
+  std::optional<Error> error;        // When it failed.
+  std::optional<State> resultState;  // When it succeeded.
+  bool alreadyCompleted = false;     // The sandbox was in that state before.
+
+  std::vector<OperationEvent> events;  // An event's sequence is its index plus 1.
+  Time createdAt;
+  std::optional<Time> startedAt;
+  std::optional<Time> completedAt;
+
+  bool ended() const { return completedAt.has_value(); }
+  Time updatedAt() const { return events.back().time; }
+};
+
+// Inserts or replaces.
+void saveOperation(Transaction& transaction, const Operation& operation);
+std::optional<Operation> findOperation(Transaction& transaction, const std::string& id);
+// In the order of their acceptance.
+std::vector<Operation> unfinishedOperations(Transaction& transaction);
+void purgeOperations(Transaction& transaction, Time endedBefore);
+
+}  // namespace sandlot::store

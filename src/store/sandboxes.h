@@ -1,0 +1,73 @@
+#pragma once
+
+#include "base/json.h"
+#include "store/database.h"
+#include "store/states.h"
+#include "vmm/shape.h"
+
+namespace sandlot::store {
+
+struct RequestedResources {
+  std::optional<int64_t> vcpus;
+  std::optional<int64_t> memoryMib;
+  std::optional<int64_t> diskMib;
+};
+
+// What ends a sandbox's run when nobody does.
+struct Expiry {
+  Duration timeout{};
+  Action action = Action::Suspend;  // Suspend, Stop or Delete.
+  bool renewedByAccess = true;      // Otherwise the deadline stays where it was set.
+  bool wakeOnAccess = false;
+};
+
+struct Sandbox {
+  std::string id;
+  std::string organizationId;
+  std::optional<std::string> name;
+  State state = State::Creating;
+  // Why it is in that state, when no request put it there or something was lost on the way: a word
+  // for programs ("guest_panic") and a sentence for people. Otherwise empty.
+  std::string reason;
+  std::string message;
+
+  std::string templateReference;  // As the client wrote it.
+  std::string templateName;       // The canonical name. With the digest, empty until resolved.
+  std::string templateDigest;
+  RequestedResources requested;
+  vmm::Shape shape;
+  StringMap environment;
+  json::object metadata;
+
+  std::optional<Expiry> expiry;
+  std::optional<Time> expiresAt;  // Only while it runs or is paused.
+
+  std::string vmm;                           // "qemu" or "firecracker"
+  std::string isolation;                     // "kvm" or "emulated"
+  std::string startedFrom;                   // "snapshot" or "boot"
+  int64_t boots = 0;                         // Rises when the guest's processes are lost.
+  std::optional<State> stateBeforeShutdown;  // Set if the server suspended it in order to stop.
+
+  Time createdAt;
+  Time updatedAt;
+};
+
+struct SandboxFilter {
+  std::vector<State> states;  // Empty: all but Deleted.
+  std::optional<std::string> templateName;
+  std::optional<std::string> name;
+  StringMap metadata;  // Numbers and booleans match by their JSON text.
+};
+
+// Inserts or replaces.
+void saveSandbox(Transaction& transaction, const Sandbox& sandbox);
+std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& id);
+// Newest first, beginning after the id `after` unless that is empty.
+std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
+                                   const SandboxFilter& filter, const std::string& after,
+                                   size_t limit);
+// Of all organizations.
+std::vector<Sandbox> undeletedSandboxes(Transaction& transaction);
+void purgeDeletedSandboxes(Transaction& transaction, Time before);
+
+}  // namespace sandlot::store
