@@ -7,8 +7,8 @@ set -euo pipefail
 label=base
 suite=bookworm
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-packages=(ca-certificates curl git iproute2 jq less netbase openssh-client procps sudo unzip xz-utils
-  g++ gcc libc6-dev make patch pkgconf
+packages=(ca-certificates curl git iproute2 jq less mount netbase openssh-client procps sudo tzdata
+  unzip xz-utils g++ gcc libc6-dev make patch pkgconf
   python-is-python3 python3 python3-dev python3-pip python3-venv nodejs npm yarnpkg)
 
 say() { printf '%s: %s\n' "$label" "$*" >&2; }

@@ -1,0 +1,54 @@
+# Formatters and static analysers.
+
+lint_venv=$build/lint-venv
+
+set_up_linters() {
+  install_packages "${lint_packages[@]}" "$@"
+  locked "$lint_venv" sync_venv "$lint_venv" "$repo/tools/requirements.txt"
+}
+
+clang_format() { source_files '*.cc' '*.h' | xargs -0r clang-format-19 "$@"; }
+
+# clang cannot read g++'s precompiled headers, so it gets compile commands of its own.
+configure_for_tidy() {
+  configure "$build/tidy" "CMAKE_CXX_COMPILER=$(command -v clang++-19)" SANDLOT_TESTS=ON \
+    CMAKE_DISABLE_PRECOMPILE_HEADERS=ON CMAKE_EXPORT_COMPILE_COMMANDS=ON
+  ninja -C "$build/tidy" build.ninja >/dev/null
+}
+
+clang_tidy() {
+  source_files 'src/*.cc' | xargs -0r -n 1 -P "$(nproc)" clang-tidy-19 -p "$build/tidy" --quiet \
+    --warnings-as-errors='*' 2>&1 | sed -uE '/^[0-9]+ warnings? generated\.$/d'
+}
+
+shell_check() { source_files dev .ci/run '*.sh' | xargs -0r shellcheck; }
+
+type_check() { source_files '*.py' ':!tests/' | xargs -0r "$lint_venv/bin/mypy"; }
+
+# Runs every check, so that one pass shows all that is wrong.
+lint() {
+  set_up set_up_linters "${build_packages[@]}" "${test_packages[@]}"
+  set_up locked "$build/tidy" configure_for_tidy
+  cd "$repo" || exit
+  local failed=()
+  check clang-format clang_format --dry-run --Werror
+  check "ruff format" "$lint_venv/bin/ruff" format --quiet --diff
+  check "ruff check" "$lint_venv/bin/ruff" check --quiet
+  check mypy type_check
+  check shellcheck shell_check
+  check clang-tidy clang_tidy
+  ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
+}
+
+check() {
+  say "$1"
+  "${@:2}" || failed+=("$1")
+}
+
+format() {
+  set_up set_up_linters
+  cd "$repo" || exit
+  clang_format -i
+  "$lint_venv/bin/ruff" check --quiet --select I --fix
+  "$lint_venv/bin/ruff" format --quiet
+}

@@ -1,0 +1,49 @@
+# The test suites.
+
+test_venv=$build/venv
+
+make_test_venv() { locked "$test_venv" sync_venv "$test_venv" "$repo/tests/requirements.txt"; }
+
+run_ctest() { ctest --test-dir "$1" --output-on-failure --no-tests=error -j "$(nproc)" "${@:2}"; }
+
+# Runs pytest on folder $1, or on the paths among the arguments that follow.
+run_pytest() {
+  set_up make_test_venv
+  (cd "$repo" && "$test_venv/bin/python" -m pytest -o "testpaths=$1" "${@:2}")
+}
+
+test_unit() {
+  set_up locked "$build" compile "$build" unit_tests SANDLOT_TESTS=ON
+  run_ctest "$build" "$@"
+}
+
+test_with_vms() {
+  if [[ ${SANDLOT_BIN-} ]]; then set_up "$SANDLOT_BIN" prepare; else set_up build_product; fi
+  run_pytest "$@"
+}
+
+test_sanitize() {
+  local folder=$build/sanitize
+  local -x SANDLOT_BIN=$folder/bin/sandlot UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
+  set_up locked "$folder" compile "$folder" "sandlot unit_tests" \
+    SANDLOT_TESTS=ON SANDLOT_SANITIZE=address,undefined
+  run_ctest "$folder"
+  test_with_vms tests "$@"
+}
+
+run_tests() {
+  local suite=${1-}
+  [[ $suite =~ ^(|unit|e2e|conformance|sanitize)$ ]] ||
+    usage_error "unknown suite '$suite': choose unit, e2e, conformance or sanitize"
+  set_up install_packages "${build_packages[@]}" "${test_packages[@]}"
+  case $suite in
+    unit) test_unit "${@:2}" ;;
+    e2e) test_with_vms tests "${@:2}" ;;
+    conformance) test_with_vms tests/conformance "${@:2}" ;;
+    sanitize) test_sanitize "${@:2}" ;;
+    *)
+      test_unit
+      test_with_vms tests
+      ;;
+  esac
+}
