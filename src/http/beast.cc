@@ -1,0 +1,2 @@
+// Beast's compiled part, built once for the whole program.
+#include <boost/beast/src.hpp>
