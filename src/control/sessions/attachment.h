@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+
+#include "control/sandboxes.h"
+#include "control/sessions/events.h"
+#include "store/sessions.h"
+
+namespace sandlot::control {
+
+struct AttachOptions {
+  uint64_t cursor = 0;  // The last chunk of output that the client has.
+  bool writer = false;  // It will send input. A session has one writer at a time.
+  // All of stdin, in case this attach is the one that starts the process.
+  std::optional<std::string> input;
+};
+
+// One client's view of a session. A task of the session's kind produces the events, and stays only
+// one ahead of the client, so a slow client costs no memory. Whoever attaches must call close().
+class Attachment {
+ public:
+  Attachment(Sandboxes& sandboxes, Access access, std::string sessionId, AttachOptions options);
+
+  const std::string& sessionId() const { return sessionId_; }
+  const store::Sandbox& sandbox() const { return access_.sandbox; }
+  const link::Agent& agent() const { return access_.agent; }
+  const AttachOptions& options() const { return options_; }
+  bool closed() const { return closed_; }
+
+  // Closed comes last. Past the deadline the result is empty, and nothing is lost.
+  Task<std::optional<event::Any>> next(Deadline deadline = kNever);
+  // Lets go of the guest at once. Only the first call counts.
+  void close(event::CloseReason reason);
+  void fail(event::Failed failure);
+  // Waits until the guest knows of the session, and says whether it ever will.
+  Task<bool> started();
+
+  // The rest is for the producer.
+
+  // Queues an event without waiting for the client.
+  void announce(event::Any event);
+  // Returns once the client wants the event after this one. Throws if the attachment has closed.
+  Task<> deliver(event::Any event);
+  // `stop` makes the producer's wait for the guest throw.
+  void markStarted(std::function<void()> stop);
+  // After a notRunning() error: returns once the same guest runs again, or throws why it won't.
+  Task<> outlast(Error interruption);
+  void requireOpen() const;
+
+ private:
+  Sandboxes& sandboxes_;
+  Access access_;
+  std::string sessionId_;
+  AttachOptions options_;
+
+  std::deque<event::Any> events_;
+  std::function<void()> stop_;
+  int64_t generation_ = 1;
+  bool wanted_ = false;
+  bool started_ = false;
+  bool closed_ = false;
+  Signal produced_;
+  Signal consumed_;
+  Signal settled_;
+};
+
+// What a client is told about a process from before its sandbox's last boot.
+Error lostInReboot();
+
+}  // namespace sandlot::control

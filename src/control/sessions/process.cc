@@ -1,0 +1,241 @@
+#include "control/sessions/process.h"
+
+namespace sandlot::control {
+namespace {
+
+using store::SessionState;
+using store::Transaction;
+
+// An agent remembers a command's id for longer than this, so until then a start whose answer was
+// lost can be sent again.
+constexpr Duration kResendWindow = 10min;
+// No cursor that was handed out is this high.
+constexpr uint64_t kCursorLimit = uint64_t{1} << 53;
+
+Task<> recordOutcome(store::Database& database, std::string id, SessionState state,
+                     json::object outcome) {
+  co_await database.write(
+      [&](Transaction& transaction) {
+        auto session = store::findSession(transaction, id);
+        if (!session) return;
+        if (session->state == SessionState::Open) session->state = state;
+        if (session->outcome.empty()) session->outcome = outcome;
+        session->updatedAt = now();
+        store::updateSession(transaction, *session);
+      },
+      Durability::Crash);
+}
+
+Task<> feedInput(std::shared_ptr<Attachment> attachment) {
+  const link::Agent& agent = attachment->agent();
+  const std::string& id = attachment->sessionId();
+  auto failure = co_await attempt(agent.writeInput(id, *attachment->options().input));
+  if (!failure) failure = co_await attempt(agent.closeInput(id));
+  // Any other failure means that the process did not want all of its input.
+  if (failure && isNotRunning(*failure)) attachment->fail({*failure});
+}
+
+class ProcessRun {
+ public:
+  ProcessRun(store::Database& database, std::shared_ptr<Attachment> attachment)
+      : database_(database), attachment_(std::move(attachment)), id_(attachment_->sessionId()) {}
+
+  Task<> run(Mutex& starting) {
+    auto lock = co_await starting.lock();
+    attachment_->requireOpen();
+    const auto session = co_await recordAttach();
+    if (!session || session->state == SessionState::Revoked) {
+      attachment_->close(event::CloseReason::Revoked);
+      co_return;
+    }
+    const auto outcome = co_await ensureStarted(*session);
+    lock.reset();
+    if (const auto message = getOptional<std::string>(outcome, "error")) {
+      const Error error(Code::InvalidRequest, *message);
+      attachment_->fail({error.with("field", getText(outcome, "field")), true});
+      co_return;
+    }
+    attachment_->announce(event::ProcessStarted{get<uint32_t>(outcome, "pid")});
+    co_await relayOutput();
+  }
+
+ private:
+  // The start is on record before it is sent, so that no crash can make it happen twice.
+  Task<std::optional<store::Session>> recordAttach() {
+    const int64_t boot = attachment_->sandbox().boots;
+    co_return co_await database_.write(
+        [&](Transaction& transaction) {
+          auto session = store::findSession(transaction, id_);
+          if (!session || session->state == SessionState::Revoked) return session;
+          ++session->attaches;
+          session->updatedAt = now();
+          if (!session->startedAt) {
+            session->startedAt = session->updatedAt;
+            session->startedInBoot = boot;
+            session->state = SessionState::Open;
+          }
+          store::updateSession(transaction, *session);
+          return session;
+        },
+        Durability::Crash);
+  }
+
+  // Gives {pid}, or {error, field} for a command that the guest refused.
+  Task<json::object> ensureStarted(const store::Session& session) {
+    if (session.outcome.contains("error")) co_return session.outcome;
+    if (session.startedInBoot != attachment_->sandbox().boots) throw lostInReboot();
+    if (!session.outcome.empty()) co_return session.outcome;
+    json::object outcome;
+    while (outcome.empty()) {
+      const auto failure = co_await attempt(askGuest(session, outcome));
+      if (!failure) break;
+      if (failure->code() == Code::InvalidRequest) {
+        outcome = {{"error", failure->what()}, {"field", failure->detail("field")}};
+      } else if (isNotRunning(*failure)) {
+        co_await attachment_->outlast(*failure);
+      } else {
+        throw Error(*failure);
+      }
+    }
+    const auto state = outcome.contains("pid") ? SessionState::Open : SessionState::Failed;
+    spawn(recordOutcome(database_, id_, state, outcome));
+    co_return outcome;
+  }
+
+  Task<> askGuest(const store::Session& session, json::object& outcome) {
+    const link::Agent& agent = attachment_->agent();
+    if (now() - *session.startedAt > kResendWindow) {
+      const link::ProcessInfo known = co_await agent.process(id_);
+      outcome["pid"] = known.pid;
+      co_return;
+    }
+    const AttachOptions& options = attachment_->options();
+    const bool feeds = options.input && session.attaches == 1;
+    link::Command command = commandOf(session);
+    command.openStdin = feeds || (command.openStdin && options.writer);
+    command.holdOutput = true;
+    const uint32_t pid = co_await agent.start(std::move(command));
+    outcome["pid"] = pid;
+    if (feeds) spawn(feedInput(attachment_));
+  }
+
+  Task<> relayOutput() {
+    uint64_t cursor = attachment_->options().cursor;
+    if (cursor >= kCursorLimit) {
+      cursor = 0;
+      attachment_->announce(event::Gap{.cursorUnknown = true});
+    }
+    const std::shared_ptr reader = attachment_->agent().readOutput(id_, cursor);
+    attachment_->markStarted([reader] { reader->cancel(); });
+    bool truncated = false;
+    bool gapPending = false;
+    uint64_t delivered = 0;
+    while (true) {
+      link::OutputEvent output = co_await nextOutput(*reader);
+      if (std::holds_alternative<link::OutputGap>(output)) {
+        truncated = true;
+        // In mid-stream more is sure to follow, and shows where the gap ends.
+        gapPending = delivered > 0;
+        if (!gapPending) co_await attachment_->deliver(event::Gap());
+        continue;
+      }
+      auto* chunk = std::get_if<link::OutputChunk>(&output);
+      if (std::exchange(gapPending, false)) {
+        attachment_->announce(event::Gap{chunk != nullptr ? chunk->sequence - 1 : delivered});
+      }
+      if (chunk == nullptr) {
+        spawn(recordOutcome(database_, id_, SessionState::Closed, {}));
+        attachment_->announce(event::ProcessExited{std::get<link::Exit>(output), truncated});
+        co_return;
+      }
+      delivered = chunk->sequence;
+      event::Any event = std::move(*chunk);
+      co_await attachment_->deliver(std::move(event));
+    }
+  }
+
+  Task<link::OutputEvent> nextOutput(link::OutputReader& reader) {
+    while (true) {
+      std::optional<Error> interruption;
+      try {
+        co_return co_await reader.next();
+      } catch (const Error& error) {
+        if (!isNotRunning(error)) throw;
+        interruption = error;
+      }
+      co_await attachment_->outlast(*interruption);
+    }
+  }
+
+  store::Database& database_;
+  std::shared_ptr<Attachment> attachment_;
+  std::string id_;
+};
+
+}  // namespace
+
+json::object toRequest(const link::Command& command) {
+  json::object request{{"arguments", json::value_from(command.arguments)},
+                       {"cwd", command.cwd},
+                       {"user", command.user},
+                       {"tag", command.tag},
+                       {"environment", json::value_from(command.environment)},
+                       {"stdin", command.openStdin}};
+  if (command.timeout) request["timeout_us"] = command.timeout->count();
+  if (command.terminal) {
+    request["columns"] = command.terminal->columns;
+    request["rows"] = command.terminal->rows;
+  }
+  return request;
+}
+
+link::Command commandOf(const store::Session& session) {
+  const json::value request = session.request;
+  link::Command command{.id = session.id,
+                        .arguments = get<std::vector<std::string>>(request, "arguments"),
+                        .cwd = getText(request, "cwd"),
+                        .user = getText(request, "user"),
+                        .tag = getText(request, "tag"),
+                        .environment = get<link::Environment>(request, "environment"),
+                        .openStdin = get<bool>(request, "stdin")};
+  if (const auto timeout = getOptional<int64_t>(request, "timeout_us")) {
+    command.timeout = Duration(*timeout);
+  }
+  if (const auto columns = getOptional<uint16_t>(request, "columns")) {
+    command.terminal = {*columns, get<uint16_t>(request, "rows")};
+  }
+  return command;
+}
+
+Task<> serveProcess(store::Database& database, std::shared_ptr<Attachment> attachment,
+                    std::shared_ptr<Mutex> starting) {
+  ProcessRun process(database, attachment);
+  const auto failure = co_await attempt(process.run(*starting));
+  if (failure) attachment->fail({*failure});
+  attachment->close(event::CloseReason::Backend);
+}
+
+Task<ProcessResult> collectResult(Attachment& attachment, size_t limit) {
+  ProcessResult result;
+  while (true) {
+    const auto event = co_await attachment.next();
+    if (const auto* chunk = std::get_if<link::OutputChunk>(&*event)) {
+      const size_t kept = std::min(limit, chunk->bytes.size());
+      const bool isError = chunk->kind == link::OutputKind::Stderr;
+      (isError ? result.standardError : result.standardOutput).append(chunk->bytes, 0, kept);
+      limit -= kept;
+      result.truncated |= kept < chunk->bytes.size();
+    } else if (const auto* exited = std::get_if<event::ProcessExited>(&*event)) {
+      result.exit = exited->exit;
+      result.truncated |= exited->outputTruncated;
+      co_return result;
+    } else if (const auto* failed = std::get_if<event::Failed>(&*event)) {
+      throw Error(failed->error);
+    } else if (std::holds_alternative<event::Closed>(*event)) {
+      throw Error(Code::Conflict, "the command's session was closed before the command ended")
+          .with("reason", "session_ended");
+    }
+  }
+}
+
+}  // namespace sandlot::control
