@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "control/sandboxes.h"
+#include "control/sessions/sessions.h"
+#include "control/templates.h"
+#include "control/tenants.h"
+#include "http/server.h"
+
+namespace sandlot::api {
+
+// What the APIs translate to. It must outlive the listeners.
+struct Services {
+  control::Tenants& tenants;
+  control::Sandboxes& sandboxes;
+  control::Sessions& sessions;
+  control::Templates& templates;
+  std::string secret;           // Signs cursors. It stays the same across restarts.
+  std::function<bool()> ready;  // Whether a sandbox can be created.
+  std::string vmm;              // The driver that runs templates: "qemu" or "firecracker".
+};
+
+http::Handler managementHandler(Services services);
+http::Handler dataPlaneHandler(Services services);
+
+// For each listener's http::ServerOptions::errorJson.
+std::string managementErrorJson(const Error& error);
+std::string dataPlaneErrorJson(const Error& error);
+
+}  // namespace sandlot::api

@@ -1,0 +1,131 @@
+#include "api/native/client_frames.h"
+
+#include "api/native/events.h"
+#include "api/native/requests.h"
+
+namespace sandlot::api::native {
+namespace {
+
+using control::event::CloseReason;
+
+// With this much input waiting, the socket is not read.
+constexpr size_t kMaxQueuedBytes = 1 << 20;
+constexpr size_t kMaxQueuedFrames = 1024;
+
+enum class Frame { Input, Signal, CloseStdin, Heartbeat, Resize, Close };
+constexpr auto kFrameNames =
+    enumNames<Frame>("input", "signal", "close_stdin", "heartbeat", "resize", "close");
+
+// Whether the guest said no, as opposed to not being there.
+bool wasRefused(const Error& error) {
+  return !control::isNotRunning(error) && error.code() != Code::ServiceUnavailable;
+}
+
+}  // namespace
+
+void ClientFrames::start() { spawn(read(shared_from_this())); }
+
+Task<> ClientFrames::settle(Deadline deadline) {
+  while (obeying_ || !queue_.empty()) {
+    const bool notified = co_await progress_.wait(deadline);
+    if (!notified) break;
+  }
+}
+
+Task<> ClientFrames::read([[maybe_unused]] std::shared_ptr<ClientFrames> self) {
+  while (true) {
+    const auto message = co_await socket_->read();
+    if (!message) break;
+    if (attachment_->closed()) continue;
+    obeying_ = true;
+    std::string_view code = "attach_frame_invalid";
+    const auto failure = co_await attempt(obey(*message, code));
+    if (failure) co_await complain(code, *failure);
+    obeying_ = false;
+    progress_.notify();
+  }
+  attachment_->close(CloseReason::Client);
+}
+
+// Before each step, `errorCode` is set to what its failure should be called.
+Task<> ClientFrames::obey(const http::WebSocket::Message& message, std::string_view& errorCode) {
+  if (message.binary) {
+    errorCode = "binary_client_frames_not_supported";
+    throw Error(Code::InvalidRequest, "send JSON in text frames, with any bytes in data_base64");
+  }
+  const json::value document = parseJson(message.data);
+  const Field frame(document);
+  const Frame type = frame["type"].choice(kFrameNames);
+  if (type == Frame::Close) {
+    attachment_->close(CloseReason::Client);
+    co_return;
+  }
+  const bool started = co_await attachment_->started();
+  if (!started) co_return;
+  const std::string& id = attachment_->sessionId();
+  if (type == Frame::Resize) {
+    errorCode = "invalid_resize";
+    const link::TerminalSize size = readTerminalSize(frame);
+    errorCode = "resize_not_supported";
+    co_await attachment_->agent().resize(id, size);
+    co_return;
+  }
+  const int64_t sequence = frame["seq"].integer(0, INT64_MAX);
+  if (type == Frame::Input || type == Frame::CloseStdin) {
+    Input input{sequence};
+    if (type == Frame::Input) input.bytes = frame["data_base64"].base64();
+    co_await enqueue(std::move(input));
+    co_return;
+  }
+  if (type == Frame::Signal) {
+    const int number = readSignal(frame["signal"]);
+    errorCode = "backend_stream_error";
+    co_await attachment_->agent().signal(id, number);
+  }
+  co_await acknowledge("control_accepted", sequence);
+}
+
+Task<> ClientFrames::enqueue(Input input) {
+  queuedBytes_ += input.bytes ? input.bytes->size() : 0;
+  queue_.push_back(std::move(input));
+  if (queue_.size() == 1) spawn(feed(shared_from_this()));
+  while (queuedBytes_ > kMaxQueuedBytes || queue_.size() > kMaxQueuedFrames) {
+    co_await progress_.wait();
+  }
+}
+
+Task<> ClientFrames::feed([[maybe_unused]] std::shared_ptr<ClientFrames> self) {
+  while (!queue_.empty()) {
+    const size_t size = queue_.front().bytes ? queue_.front().bytes->size() : 0;
+    const auto failure = co_await attempt(write(std::move(queue_.front())));
+    if (failure) co_await complain("input_not_supported", *failure);
+    queuedBytes_ -= size;
+    queue_.pop_front();
+    progress_.notify();
+  }
+}
+
+Task<> ClientFrames::write(Input input) {
+  const std::string& id = attachment_->sessionId();
+  if (input.bytes) {
+    co_await attachment_->agent().writeInput(id, std::move(*input.bytes));
+    co_await acknowledge("input_accepted", input.sequence);
+  } else {
+    co_await attachment_->agent().closeInput(id);
+    co_await acknowledge("control_accepted", input.sequence);
+  }
+}
+
+Task<> ClientFrames::acknowledge(std::string_view type, int64_t sequence) {
+  json::object fields;
+  fields["seq"] = sequence;
+  const http::Event event = makeEvent(type, fields);
+  co_await socket_->sendText(event.data);
+}
+
+Task<> ClientFrames::complain(std::string_view code, Error error) {
+  const http::Event event = errorEvent(wasRefused(error) ? code : "backend_stream_error", error);
+  co_await attempt(socket_->sendText(event.data));
+}
+
+}  // namespace sandlot::api::native

@@ -1,0 +1,77 @@
+#include <csignal>
+
+#include "api/native/events.h"
+#include "api/native/handlers.h"
+#include "api/native/requests.h"
+#include "api/paging.h"
+#include "base/text.h"
+
+namespace sandlot::api::native {
+namespace {
+
+json::object toJson(const link::ProcessInfo& process) {
+  const link::Command& command = process.command;
+  json::array arguments;
+  for (const std::string& argument : command.arguments) arguments.emplace_back(validUtf8(argument));
+  json::object record{{"process_id", validUtf8(command.id)},
+                      {"pid", process.pid},
+                      {"command", arguments},
+                      {"cwd", textOrNull(command.cwd)},
+                      {"user", textOrNull(command.user)},
+                      {"tag", textOrNull(command.tag)}};
+  if (const auto& exit = process.exit) {
+    record["state"] = "exited";
+    record["exit_code"] = exit->code;
+    record["exit_status"] = kExitStatusNames[exit->kind];
+    if (exit->signal != 0) record["signal"] = exit->signal;
+    record["ended_at"] = formatTime(exit->time);
+  }
+  return record;
+}
+
+Task<control::Access> reach(const Call& call) {
+  const bool mayWake = !call.caller.userId.empty();  // A key that may only read changes no state.
+  return call.services.sandboxes.access(call.caller, call.sandboxId(),
+                                        after(control::kArrivalPatience), mayWake);
+}
+
+std::string processId(const Call& call) { return call.id("process_id", "proc_"); }
+
+Task<Reply> sendSignal(const Call& call, int number) {
+  const std::string id = processId(call);
+  const control::Access access = co_await reach(call);
+  co_await access.agent.signal(id, number);
+  json::object answer;
+  answer["ok"] = true;
+  co_return jsonReply(200, answer);
+}
+
+}  // namespace
+
+Task<Reply> listProcesses(const Call& call) {
+  Page page(call, call.sandboxId() + "/processes");
+  const control::Access access = co_await reach(call);
+  const auto processes = co_await access.agent.processes();
+  for (const link::ProcessInfo& process : processes) {
+    const std::string& id = process.command.id;
+    if (id > page.after() && !page.add(id, toJson(process))) break;
+  }
+  co_return page.finish();
+}
+
+Task<Reply> getProcess(const Call& call) {
+  const std::string id = processId(call);
+  const control::Access access = co_await reach(call);
+  const link::ProcessInfo process = co_await access.agent.process(id);
+  co_return jsonReply(200, toJson(process));
+}
+
+Task<Reply> killProcess(const Call& call) { return sendSignal(call, SIGKILL); }
+
+Task<Reply> signalProcess(const Call& call) {
+  const json::value body = co_await call.readJson();
+  const int number = readSignal(Field(body)["signal"]);
+  co_return co_await sendSignal(call, number);
+}
+
+}  // namespace sandlot::api::native

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "api/call.h"
+#include "http/router.h"
+
+namespace sandlot::api {
+
+enum class Needs {
+  Nothing,
+  AnyKey,
+  User,      // A key that is tied to a user.
+  Operator,  // An administrator of the managing organization.
+};
+
+enum class IdempotencyKey { Unused, Optional, Required };
+
+struct Route {
+  std::string_view method;
+  std::string_view pattern;
+  Needs needs;
+  IdempotencyKey key;
+  Task<Reply> (*handler)(const Call&);
+};
+
+using Router = http::Router<Route>;
+
+Router managementRoutes();
+Router dataPlaneRoutes();
+
+// The request's route, with "/api/v1" taken as "/v1". Throws 404, 405, or 400 for an unknown
+// action.
+http::Match findRoute(const Router& router, http::Exchange& exchange);
+
+}  // namespace sandlot::api
