@@ -126,7 +126,8 @@ choose_root() {
   else
     say "no user namespace with subordinate ids (package uidmap, /etc/subuid): using fakechroot"
     need fakechroot:fakechroot fakeroot:fakeroot
-    as_root=(fakechroot fakeroot)
+    # The wrappers must outlive an interrupted build, to stop fakeroot's daemon.
+    as_root=(env --ignore-signal=TERM fakechroot fakeroot env --default-signal=TERM)
     mode=(--mode=fakechroot)
   fi
 }
