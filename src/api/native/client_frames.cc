@@ -11,6 +11,8 @@ using control::event::CloseReason;
 // With this much input waiting, the socket is not read.
 constexpr size_t kMaxQueuedBytes = 1 << 20;
 constexpr size_t kMaxQueuedFrames = 1024;
+// Frames keep their order, unless the process leaves its input unread for this long.
+constexpr Duration kOvertakeAfter = 1s;
 
 enum class Frame { Input, Signal, CloseStdin, Heartbeat, Resize, Close };
 constexpr auto kFrameNames =
@@ -63,6 +65,8 @@ Task<> ClientFrames::obey(const http::WebSocket::Message& message, std::string_v
   const bool started = co_await attachment_->started();
   if (!started) co_return;
   const std::string& id = attachment_->sessionId();
+  const bool isInput = type == Frame::Input || type == Frame::CloseStdin;
+  if (!isInput) co_await letInputGoFirst();
   if (type == Frame::Resize) {
     errorCode = "invalid_resize";
     const link::TerminalSize size = readTerminalSize(frame);
@@ -71,7 +75,7 @@ Task<> ClientFrames::obey(const http::WebSocket::Message& message, std::string_v
     co_return;
   }
   const int64_t sequence = frame["seq"].integer(0, INT64_MAX);
-  if (type == Frame::Input || type == Frame::CloseStdin) {
+  if (isInput) {
     Input input{sequence};
     if (type == Frame::Input) input.bytes = frame["data_base64"].base64();
     co_await enqueue(std::move(input));
@@ -91,6 +95,13 @@ Task<> ClientFrames::enqueue(Input input) {
   if (queue_.size() == 1) spawn(feed(shared_from_this()));
   while (queuedBytes_ > kMaxQueuedBytes || queue_.size() > kMaxQueuedFrames) {
     co_await progress_.wait();
+  }
+}
+
+Task<> ClientFrames::letInputGoFirst() {
+  while (!queue_.empty()) {
+    const bool progressed = co_await progress_.wait(after(kOvertakeAfter));
+    if (!progressed) break;
   }
 }
 

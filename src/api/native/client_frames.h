@@ -30,6 +30,7 @@ class ClientFrames : public std::enable_shared_from_this<ClientFrames> {
   Task<> read(std::shared_ptr<ClientFrames> self);
   Task<> obey(const http::WebSocket::Message& message, std::string_view& errorCode);
   Task<> enqueue(Input input);
+  Task<> letInputGoFirst();
   Task<> feed(std::shared_ptr<ClientFrames> self);
   Task<> write(Input input);
   Task<> acknowledge(std::string_view type, int64_t sequence);

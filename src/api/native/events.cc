@@ -12,8 +12,8 @@ namespace event = control::event;
 
 constexpr std::string_view kNodeId = "local";
 constexpr auto kOutputNames = enumNames<link::OutputKind>("stdout", "stderr");
-constexpr auto kCloseReasonNames =
-    enumNames<event::CloseReason>("client_closed", "backend_closed", "revoked", "error");
+constexpr auto kCloseReasonNames = enumNames<event::CloseReason>(
+    "client_closed", "backend_closed", "revoked", "error", "backend_reconnecting");
 
 struct Encoder {
   const std::string& sessionId;

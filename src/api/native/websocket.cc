@@ -109,9 +109,13 @@ Task<> converse(Socket socket, std::shared_ptr<control::Attachment> attachment) 
     const http::Event encoded = encodeEvent(attachment->sessionId(), *next);
     co_await socket->sendText(encoded.data);
     if (std::holds_alternative<event::Attached>(*next)) frames->start();
-    if (std::holds_alternative<event::Closed>(*next)) break;
+    if (const auto* closed = std::get_if<event::Closed>(&*next)) {
+      const bool draining = closed->reason == event::CloseReason::Draining;
+      const uint16_t code = draining ? http::close_code::kRestarting : http::close_code::kNormal;
+      co_await socket->close(code);
+      co_return;
+    }
   }
-  co_await socket->close();
 }
 
 }  // namespace

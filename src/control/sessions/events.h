@@ -41,7 +41,7 @@ struct Failed {
   bool notStarted = false;  // The command never ran.
 };
 
-enum class CloseReason { Client, Backend, Revoked, Error };
+enum class CloseReason { Client, Backend, Revoked, Error, Draining };
 
 struct Closed {
   CloseReason reason = CloseReason::Backend;

@@ -231,7 +231,12 @@ Task<ProcessResult> collectResult(Attachment& attachment, size_t limit) {
       co_return result;
     } else if (const auto* failed = std::get_if<event::Failed>(&*event)) {
       throw Error(failed->error);
-    } else if (std::holds_alternative<event::Closed>(*event)) {
+    } else if (const auto* closed = std::get_if<event::Closed>(&*event)) {
+      if (closed->reason == event::CloseReason::Draining) {
+        throw Error(Code::ServiceUnavailable,
+                    "the server is stopping; once it is back, the same request under the same "
+                    "Idempotency-Key gets the command's result");
+      }
       throw Error(Code::Conflict, "the command's session was closed before the command ended")
           .with("reason", "session_ended");
     }

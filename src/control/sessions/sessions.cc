@@ -141,6 +141,12 @@ Task<> Sessions::purgeExpired() {
       Durability::Crash);
 }
 
+void Sessions::drain() {
+  for (const auto& [organization, streams] : streamsByOrganization_) {
+    for (const Stream& stream : streams) stream.attachment->close(event::CloseReason::Draining);
+  }
+}
+
 Task<store::Session> Sessions::authenticate(std::string id, std::string token) {
   const std::string hash = hashSecret(token);
   auto session = co_await database_.read([&](Transaction& transaction) {

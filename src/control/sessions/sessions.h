@@ -33,6 +33,8 @@ class Sessions {
   // Ends its token and its streams. Its process goes on.
   Task<store::Session> revoke(Caller caller, std::string sandboxId, std::string id);
   Task<> purgeExpired();
+  // Tells every attached client to come back, since the server is about to stop.
+  void drain();
 
   // The session, if the token opens it.
   Task<store::Session> authenticate(std::string id, std::string token);
