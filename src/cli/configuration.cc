@@ -1,0 +1,233 @@
+#include "cli/configuration.h"
+
+#include <pwd.h>
+#include <toml++/toml.h>
+#include <unistd.h>
+
+#include <map>
+
+#include "base/text.h"
+#include "http/url.h"
+
+namespace sandlot::cli {
+namespace {
+
+constexpr size_t kMaxFileBytes = 1 << 20;
+constexpr int64_t kMaxCapacityMib = int64_t{1} << 32;
+
+fs::path homeFolder() {
+  if (const auto home = environmentVariable("HOME")) return *home;
+  if (const passwd* account = getpwuid(getuid())) return account->pw_dir;
+  return {};
+}
+
+// The specification has a relative path in an XDG variable ignored.
+fs::path xdgFolder(const char* variable, const char* underHome) {
+  const fs::path chosen = environmentVariable(variable).value_or("");
+  if (chosen.is_absolute()) return chosen / "sandlot";
+  const fs::path home = homeFolder();
+  return home.empty() ? home : home / underHome / "sandlot";
+}
+
+// One value of the file. Asking for it as what it is not throws.
+class Value {
+ public:
+  Value(const fs::path& file, std::string key, const toml::node& node)
+      : file_(file), key_(std::move(key)), node_(node) {}
+
+  [[noreturn]] void reject(std::string_view problem) const {
+    throw Error(Code::InvalidRequest, fmt::format("{}:{}: {} {}", file_.string(),
+                                                  node_.source().begin.line, quote(key_), problem));
+  }
+
+  bool flag() const {
+    if (!node_.is_boolean()) reject("must be true or false, without quotes");
+    return node_.as_boolean()->get();
+  }
+
+  int64_t number(int64_t least, int64_t most) const {
+    const auto value = node_.value_exact<int64_t>();
+    if (!value || *value < least || *value > most) {
+      reject(fmt::format("must be a whole number from {} to {}, without quotes", least, most));
+    }
+    return *value;
+  }
+
+  std::string text(std::string_view example) const {
+    const std::string value = node_.value_exact<std::string>().value_or("");
+    if (value.empty() || value.find('\0') != std::string::npos) {
+      reject(fmt::format("must be a string such as \"{}\"", example));
+    }
+    return value;
+  }
+
+  fs::path path() const {
+    const std::string value = text("/var/lib/sandlot");
+    if (value.starts_with("~/")) return homeFolder() / value.substr(2);
+    return fs::absolute(file_).parent_path() / value;
+  }
+
+  // A bare name is left for a search of PATH.
+  std::string program() const {
+    const std::string value = text("/usr/bin/qemu-system-x86_64");
+    return value.find('/') == std::string::npos ? value : path().string();
+  }
+
+  std::string address() const {
+    std::string value = text("127.0.0.1:8080");
+    try {
+      http::Endpoint::parse(value);
+    } catch (const Error& error) {
+      reject(std::string("is wrong: ") + error.what());
+    }
+    return value;
+  }
+
+  Duration duration() const {
+    const auto value = parseDuration(text("5m"));
+    if (!value) reject("must be a positive number and s, m, h or d, such as \"5m\"");
+    return *value;
+  }
+
+  template <typename Enum, size_t Count>
+  Enum choice(const EnumNames<Enum, Count>& names) const {
+    const auto value = names.find(lowerCase(node_.value_exact<std::string>().value_or("")));
+    if (!value) reject(fmt::format("must be one of \"{}\"", fmt::join(names.names, "\", \"")));
+    return *value;
+  }
+
+ private:
+  const fs::path& file_;
+  std::string key_;
+  const toml::node& node_;
+};
+
+using Setter = void (*)(Settings&, const Value&);
+
+const std::map<std::string, Setter>& setters() {
+  // clang-format off
+  static const std::map<std::string, Setter> all{
+    {"data_dir", [](auto& to, auto& value) { to.dataDir = value.path(); }},
+    {"cache_dir", [](auto& to, auto& value) { to.cacheDir = value.path(); }},
+    {"listen", [](auto& to, auto& value) { to.listen = value.address(); }},
+    {"data_listen", [](auto& to, auto& value) { to.dataListen = value.address(); }},
+    {"keep_running", [](auto& to, auto& value) { to.keepRunning = value.flag(); }},
+    {"allow_emulated_remote", [](auto& to, auto& value) { to.allowEmulatedRemote = value.flag(); }},
+    {"log_level", [](auto& to, auto& value) { to.logLevel = value.choice(log::kLevelNames); }},
+    {"vmm.kind", [](auto& to, auto& value) { to.vmm.kind = value.choice(vmm::kKindNames); }},
+    {"vmm.accel",
+     [](auto& to, auto& value) { to.vmm.accelerator = value.choice(vmm::kAcceleratorNames); }},
+    {"vmm.confinement",
+     [](auto& to, auto& value) { to.vmm.confinement = value.choice(vmm::kConfinementNames); }},
+    {"vmm.qemu_path", [](auto& to, auto& value) { to.vmm.qemuPath = value.program(); }},
+    {"capacity.memory_mib",
+     [](auto& to, auto& value) { to.capacityMemoryMib = value.number(1, kMaxCapacityMib); }},
+    {"sessions.attach_token_ttl",
+     [](auto& to, auto& value) { to.attachTokenLifetime = value.duration(); }},
+  };
+  // clang-format on
+  return all;
+}
+
+std::vector<std::string_view> keysUnder(const std::string& prefix) {
+  std::vector<std::string_view> keys;
+  for (const auto& [key, setter] : setters()) {
+    if (key.starts_with(prefix)) keys.emplace_back(key);
+  }
+  return keys;
+}
+
+std::string adviceOnUnknown(const std::string& prefix, const std::string& name) {
+  if (!prefix.empty() && setters().contains(name)) return "move it above the first [table]";
+  return fmt::format("the keys are {}", fmt::join(keysUnder(prefix), ", "));
+}
+
+void applyTable(Settings& settings, const toml::table& table, const std::string& prefix,
+                const fs::path& file) {
+  for (const auto& [name, node] : table) {
+    const std::string key = prefix + std::string(name.str());
+    const Value value(file, key, node);
+    if (const auto setter = setters().find(key); setter != setters().end()) {
+      setter->second(settings, value);
+    } else if (const auto inner = keysUnder(key + "."); inner.empty()) {
+      value.reject("is not a known key; " + adviceOnUnknown(prefix, std::string(name.str())));
+    } else if (node.is_table()) {
+      applyTable(settings, *node.as_table(), key + ".", file);
+    } else {
+      value.reject(fmt::format("must be a table, with {}", fmt::join(inner, ", ")));
+    }
+  }
+}
+
+// Reads one byte past the limit at most, so that a wrong path such as /dev/zero does no harm.
+std::string readConfiguration(const fs::path& file) {
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored)) throwSystemError("read " + file.string(), EISDIR);
+  const Fd input = openFile(file);
+  std::string text;
+  std::array<char, 4096> buffer{};
+  while (const size_t count = input.read(buffer)) {
+    if (text.append(buffer.data(), count).size() > kMaxFileBytes) {
+      throw Error(Code::InvalidRequest, file.string() + ": a configuration may be 1 MiB at most");
+    }
+  }
+  return text;
+}
+
+fs::path chooseFolder(const std::optional<std::string>& flag, const char* variable,
+                      const fs::path& otherwise) {
+  const fs::path folder = flag.value_or(environmentVariable(variable).value_or(otherwise));
+  if (folder.empty()) {
+    throw Error(Code::InvalidRequest, fmt::format("there is no home folder; set {}", variable));
+  }
+  return fs::absolute(folder);
+}
+
+}  // namespace
+
+std::optional<std::string> environmentVariable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr || *value == '\0') return std::nullopt;
+  return value;
+}
+
+void applyConfiguration(Settings& settings, std::string_view text, const fs::path& file) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
+    throw Error(Code::InvalidRequest, file.string() + ":1: the file is UTF-16; save it as UTF-8");
+  }
+  try {
+    applyTable(settings, toml::parse(text), "", file);
+  } catch (const toml::parse_error& error) {
+    const auto lines = split(text, '\n');
+    const size_t line = std::clamp<size_t>(error.source().begin.line, 1, lines.size());
+    throw Error(Code::InvalidRequest,
+                fmt::format("{}:{}: {} is not valid TOML. {}", file.string(), line,
+                            quote(trim(lines[line - 1])), error.description()));
+  }
+}
+
+Settings loadSettings(const ServerFlags& flags) {
+  Settings settings;
+  settings.dataDir = xdgFolder("XDG_DATA_HOME", ".local/share");
+  settings.cacheDir = xdgFolder("XDG_CACHE_HOME", ".cache");
+
+  const fs::path folder = xdgFolder("XDG_CONFIG_HOME", ".config");
+  const fs::path file = flags.config.value_or(folder / "config.toml");
+  std::error_code ignored;
+  if (flags.config || (!folder.empty() && fs::exists(file, ignored))) {
+    applyConfiguration(settings, readConfiguration(file), file);
+  }
+
+  settings.dataDir = chooseFolder(flags.dataDir, "SANDLOT_DATA_DIR", settings.dataDir);
+  settings.cacheDir = chooseFolder(flags.cacheDir, "SANDLOT_CACHE_DIR", settings.cacheDir);
+  settings.listen = flags.listen.value_or(settings.listen);
+  settings.dataListen = flags.dataListen.value_or(settings.dataListen);
+  settings.vmm.kind = flags.vmm.value_or(settings.vmm.kind);
+  settings.vmm.accelerator = flags.accelerator.value_or(settings.vmm.accelerator);
+  settings.logLevel = flags.logLevel.value_or(settings.logLevel);
+  settings.keepRunning = flags.keepRunning.value_or(settings.keepRunning);
+  settings.allowEmulatedRemote = flags.allowEmulatedRemote.value_or(settings.allowEmulatedRemote);
+  return settings;
+}
+
+}  // namespace sandlot::cli

@@ -1,0 +1,33 @@
+#include "cli/commands.h"
+#include "cli/output.h"
+
+namespace sandlot::cli {
+
+Task<int> printEnvironment(Settings settings, bool asJson) {
+  const auto server = findServer(settings.dataDir);
+  if (!server) throw noServer(settings.dataDir);
+  const uint16_t dataPort = http::Url::parse(server->dataUrl).endpoint.port;
+  json::object variables;
+  variables["SANDLOT_URL"] = server->url;
+  variables["SANDLOT_API_KEY"] = server->apiKey;
+  variables["SPACE_API_URL"] = server->url;
+  variables["SPACE_DATA_PLANE_URL"] = server->dataUrl;
+  variables["SPACE_API_TOKEN"] = server->apiKey;
+  variables["E2B_API_URL"] = server->url;
+  variables["E2B_SANDBOX_URL"] = server->dataUrl;
+  variables["E2B_VOLUME_API_URL"] = server->dataUrl;
+  variables["E2B_DOMAIN"] = fmt::format("sandlot.localhost:{}", dataPort);
+  variables["E2B_API_KEY"] = server->e2bApiKey;
+  if (asJson) {
+    printJson(variables);
+    co_return 0;
+  }
+  std::string exports;
+  for (const auto& [name, value] : variables) {
+    exports += "export " + std::string(name) + "=" + shellQuote(value.as_string()) + "\n";
+  }
+  print(exports);
+  co_return 0;
+}
+
+}  // namespace sandlot::cli
