@@ -1,0 +1,8 @@
+sandlot_library(link GUEST
+  SOURCES frames.cc guest_end.cc handshake.cc lane.cc multiplexer.cc protocol.cc
+  LINKS sandlot_base ${NGHTTP2_STATIC}
+  GUEST_LINKS sandlot_base_guest ${NGHTTP2_STATIC})
+
+sandlot_library(link_host ASYNC
+  SOURCES host/agent.cc host/caller.cc host/connection.cc host/output_reader.cc
+  LINKS sandlot_link)

@@ -55,6 +55,13 @@ struct ProcessInfo {
   std::optional<Exit> exit;
 };
 
+// Set one field. A pid or a tag means the process that was started last with it.
+struct ProcessSelector {
+  std::string id;
+  uint32_t pid = 0;
+  std::string tag;
+};
+
 // A terminal's output counts as Stdout.
 enum class OutputKind { Stdout, Stderr };
 

@@ -45,8 +45,14 @@ class Agent {
   Task<uint32_t> start(Command command) const;
   // From the chunk after `sequence`; 0 is the beginning.
   std::unique_ptr<OutputReader> readOutput(std::string id, uint64_t sequence = 0) const;
+  // From where the furthest reader so far left off.
+  std::unique_ptr<OutputReader> readUndeliveredOutput(std::string id) const;
+  // This and the next three throw Code::NotFound for an unknown process, and
+  // Code::FailedPrecondition for one that has ended (ESRCH), has no open stdin (EPIPE) or no
+  // terminal (ENOTTY).
   // Waits, beyond `patience` too, until the process has taken the bytes.
   Task<> writeInput(std::string id, std::string bytes) const;
+  // A terminal gets its end-of-file character. Closing twice, or after the end, does nothing.
   Task<> closeInput(std::string id) const;
   // Goes to the whole process group.
   Task<> signal(std::string id, int number) const;
@@ -55,6 +61,7 @@ class Agent {
   Task<std::vector<ProcessInfo>> processes() const;
   // An ended process stays known for 15 minutes.
   Task<ProcessInfo> process(std::string id) const;
+  Task<ProcessInfo> findProcess(ProcessSelector selector) const;
 
  private:
   std::shared_ptr<Endpoint> endpoint_;

@@ -1,0 +1,46 @@
+#include <termios.h>
+#include <unistd.h>
+
+#include "guest/boot.h"
+#include "guest/process_table.h"
+#include "guest/transport.h"
+
+namespace sandlot::guest {
+namespace {
+
+[[noreturn]] void run() {
+  Machine machine(boot());
+  ProcessTable processes(machine);
+  Dispatcher dispatcher;
+  serveMachine(dispatcher, machine);
+  serveProcesses(dispatcher, processes, machine);
+
+  link::GuestEnd end([&](std::shared_ptr<link::Lane> lane) { dispatcher.adopt(std::move(lane)); });
+  Transport transport(kernelArgument("sandlot.link"), end);
+  runLoop([&] {
+    dispatcher.advance();
+    do {
+      transport.flush();
+    } while (dispatcher.advance());
+  });
+}
+
+// The kernel takes PID 1's end for a panic, and the host then sees the VM end.
+[[noreturn]] void die(std::string_view reason) {
+  report(reason);
+  tcdrain(STDERR_FILENO);
+  _exit(1);
+}
+
+}  // namespace
+}  // namespace sandlot::guest
+
+int main() {
+  using namespace sandlot::guest;
+  if (getpid() != 1) die("this is the init of Sandlot's sandboxes, and runs only as their PID 1");
+  try {
+    run();
+  } catch (const std::exception& failure) {
+    die(std::string("cannot boot: ") + failure.what());
+  }
+}

@@ -1,0 +1,76 @@
+#include "link/host/agent.h"
+#include "link/host/caller.h"
+
+namespace sandlot::link {
+namespace {
+
+constexpr size_t kAcknowledgeEvery = kUnacknowledgedLimit / 4;
+
+Task<> releaseQuietly(Call call) { co_await attempt(tell(std::move(call))); }
+
+class ResumingReader final : public OutputReader {
+ public:
+  ResumingReader(std::shared_ptr<Endpoint> endpoint, Duration patience, std::string process,
+                 std::optional<uint64_t> sequence)
+      : endpoint_(std::move(endpoint)),
+        patience_(patience),
+        returned_{std::move(process), randomId(), sequence},
+        delivered_(sequence) {}
+  ~ResumingReader() override { cancel(); }
+
+  Task<OutputEvent> next() override {
+    if (exit_) co_return *exit_;
+    if (subscription_.cancelled()) throwCancelled();
+    delivered_ = returned_.after;
+    if (unacknowledged_ >= kAcknowledgeEvery) co_await acknowledge();
+    const auto body = co_await subscription_.next();
+    if (!body) throwMalformed();
+    const auto message = decode<OutputMessage>(*body);
+    if (message.exit) {
+      exit_ = message.exit;
+      co_await acknowledge();
+      subscription_.finish();
+      co_return *exit_;
+    }
+    returned_.after = message.sequence;
+    if (message.gap) co_return OutputGap();
+    unacknowledged_ += message.bytes.size() + kChunkCost;
+    OutputChunk chunk{message.sequence, message.kind, std::string(message.bytes)};
+    co_return chunk;
+  }
+
+  void cancel() override {
+    if (subscription_.cancelled()) return;
+    subscription_.cancel();
+    if (exit_) return;
+    const OutputCursor cursor{returned_.process, returned_.reader, delivered_};
+    spawn(releaseQuietly(makeCall(endpoint_, patience_, Method::ReleaseOutput, cursor)));
+  }
+
+ private:
+  Task<> acknowledge() {
+    unacknowledged_ = 0;
+    return subscription_.offer(encode(Number{delivered_.value_or(0)}));
+  }
+
+  std::shared_ptr<Endpoint> endpoint_;
+  Duration patience_;
+  OutputCursor returned_;              // Up to the last event that next() returned.
+  std::optional<uint64_t> delivered_;  // Up to the last one that the caller has dealt with.
+  size_t unacknowledged_ = 0;
+  std::optional<Exit> exit_;
+  Subscription subscription_{
+      [this] { return makeCall(endpoint_, patience_, Method::ReadOutput, returned_); }};
+};
+
+}  // namespace
+
+std::unique_ptr<OutputReader> Agent::readOutput(std::string id, uint64_t sequence) const {
+  return std::make_unique<ResumingReader>(endpoint_, patience_, std::move(id), sequence);
+}
+
+std::unique_ptr<OutputReader> Agent::readUndeliveredOutput(std::string id) const {
+  return std::make_unique<ResumingReader>(endpoint_, patience_, std::move(id), std::nullopt);
+}
+
+}  // namespace sandlot::link

@@ -1,0 +1,108 @@
+#include <nghttp2/nghttp2.h>
+
+#include "base/error.h"
+#include "link/bytes.h"
+#include "link/multiplexer.h"
+
+namespace sandlot::link {
+namespace {
+
+constexpr size_t kPrefixSize = sizeof(uint32_t);
+
+}  // namespace
+
+void Lane::send(std::string message) {
+  if (message.size() > kMaxMessageSize) {
+    throw Error(Code::InvalidRequest, "a message to or from a sandbox may hold at most 2 MiB");
+  }
+  if (owner_ == nullptr || finished_) return;
+  queued_ += kPrefixSize + message.size();
+  appendNumber(outbox_.emplace_back(), static_cast<uint32_t>(message.size()));
+  if (!message.empty()) outbox_.push_back(std::move(message));
+  resume();
+}
+
+void Lane::finish() {
+  if (!std::exchange(finished_, true) && owner_ != nullptr) resume();
+}
+
+void Lane::resume() {
+  if (!announced_) owner_->announce(*this);
+  nghttp2_session_resume_data(owner_->session_, id_);
+  owner_->wake();
+}
+
+void Lane::emit(size_t count, Frames& frames) {
+  const bool wasFull = !hasRoom();
+  queued_ -= count;
+  while (count > 0) {
+    const std::string_view part = std::string_view(outbox_.front()).substr(emitted_, count);
+    frames.write(part);
+    count -= part.size();
+    if ((emitted_ += part.size()) == outbox_.front().size()) {
+      outbox_.pop_front();
+      emitted_ = 0;
+    }
+  }
+  if (wasFull && hasRoom()) changed();
+}
+
+void Lane::accept(std::string_view bytes) {
+  if (discarding_) return credit(bytes.size());
+  const auto fill = [&](std::string& target, size_t size) {
+    const std::string_view part = bytes.substr(0, size - target.size());
+    target += part;
+    bytes.remove_prefix(part.size());
+    return target.size() == size;
+  };
+  while (!bytes.empty() && fill(prefix_, kPrefixSize)) {
+    std::string_view prefix = prefix_;
+    const auto length = takeNumber<uint32_t>(prefix);
+    if (length > kMaxMessageSize) {
+      owner_->violation_ = "a message is too long";
+      return;
+    }
+    if (partial_.empty()) partial_.reserve(std::min<size_t>(length, kLaneWindow));
+    if (!fill(partial_, length)) break;
+    inbox_.push_back(std::exchange(partial_, {}));
+    prefix_.clear();
+  }
+  changed();
+}
+
+std::optional<std::string> Lane::receive() {
+  if (inbox_.empty()) {
+    // The reader waits for this very message, which may be larger than the window.
+    const size_t arrived = prefix_.size() + partial_.size();
+    credit(arrived - std::exchange(prepaid_, arrived));
+    return std::nullopt;
+  }
+  std::string message = std::move(inbox_.front());
+  inbox_.pop_front();
+  credit(kPrefixSize + message.size() - std::exchange(prepaid_, 0));
+  return message;
+}
+
+void Lane::credit(size_t count) {
+  if (owner_ == nullptr || count == 0) return;
+  nghttp2_session_consume_stream(owner_->session_, id_, count);
+  owner_->wake();
+}
+
+void Lane::close() {
+  onChange = nullptr;
+  while (receive()) continue;
+  discarding_ = true;
+  if (owner_ == nullptr) return;
+  if (owner_->side_ == Multiplexer::Side::Guest) return finish();
+  if (finished_ && peerFinished_ && hasRoom()) return;
+  nghttp2_submit_rst_stream(owner_->session_, NGHTTP2_FLAG_NONE, id_, NGHTTP2_CANCEL);
+  owner_->wake();
+  owner_->remove(id_, true);
+}
+
+void Lane::changed() const {
+  if (onChange) onChange();
+}
+
+}  // namespace sandlot::link
