@@ -66,7 +66,11 @@ class Options {
 
   template <typename Flag>
   CLI::Option* flag(const char* names, Flag& to, const char* help) {
-    return parser_.add_flag_function(names, [&to](int64_t count) { to = count > 0; }, help);
+    const auto check = [](const std::string& given) {
+      return given == "true" || given == "false" ? "" : quote(given) + " is not true or false";
+    };
+    const auto take = [&to](int64_t count) { to = count > 0; };
+    return parser_.add_flag_function(names, take, help)->check(check);
   }
 
   static void require(bool condition, const std::string& problem) {

@@ -2,7 +2,6 @@
 #include <openssl/x509.h>
 
 #include "base/crypto.h"
-#include "base/defer.h"
 #include "base/ids.h"
 #include "http/test_support.h"
 #include "http/websocket.h"
@@ -31,6 +30,18 @@ void issue(const TlsFiles& files) {
   PEM_write_bio_PrivateKey(open(files.key).get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr);
 }
 
+struct TlsFolder {
+  TlsFolder() { makePrivateFolder(path); }
+  ~TlsFolder() { removeQuietly(path); }
+
+  fs::path path = fs::temp_directory_path() / newId("tls-");
+  TlsFiles files{path / "certificate", path / "key"};
+};
+
+std::string urlByName(const Server& server) {
+  return "https://localhost:" + std::to_string(server.endpoint().port);
+}
+
 Task<> greet(std::string url, fs::path trusted) {
   Client client(Url::parse(url), trusted);
   const Response response = co_await client.fetch(request("POST", "/"), "hello");
@@ -38,28 +49,71 @@ Task<> greet(std::string url, fs::path trusted) {
 }
 
 LOOP_TEST(Tls, FollowsItsFilesAndChecksThePeer) {
-  const fs::path folder = fs::temp_directory_path() / newId("tls-");
-  makePrivateFolder(folder);
-  const Defer cleanUp([&] { removeQuietly(folder); });
+  const TlsFolder folder;
   ServerOptions options;
-  options.tls = TlsFiles{folder / "certificate", folder / "key"};
+  options.tls = folder.files;
   std::string failure = co_await failureOf(Server::start(options, echo));
   EXPECT_THAT(failure, HasSubstr("certificate: No such file"));
 
   issue(*options.tls);
-  fs::copy(folder / "certificate", folder / "first");
+  fs::copy(folder.files.certificate, folder.path / "first");
   const auto server = co_await Server::start(options, echo);
-  const std::string url = "https://localhost:" + std::to_string(server->endpoint().port);
-  co_await greet(url, folder / "first");
-  failure = co_await failureOf(greet(server->url(), folder / "first"));
+  const std::string url = urlByName(*server);
+  co_await greet(url, folder.path / "first");
+  failure = co_await failureOf(greet(server->url(), folder.path / "first"));
   EXPECT_THAT(failure, HasSubstr("IP address mismatch"));
 
-  writeFile(folder / "key", "half written");
-  co_await greet(url, folder / "first");
+  writeFile(folder.files.key, "half written");
+  co_await greet(url, folder.path / "first");
   issue(*options.tls);
-  co_await greet(url, folder / "certificate");
-  failure = co_await failureOf(greet(url, folder / "first"));
+  co_await greet(url, folder.files.certificate);
+  failure = co_await failureOf(greet(url, folder.path / "first"));
   EXPECT_THAT(failure, HasSubstr("handshake failed"));
+}
+
+Task<> echoAsItComes(Exchange& exchange) {
+  co_await exchange.begin(200, exchange.bodyLength());
+  std::vector<char> buffer(50'000);
+  while (const size_t count = co_await exchange.read(buffer)) {
+    const std::string_view piece(buffer.data(), count);
+    co_await exchange.write(piece);
+  }
+}
+
+Task<> expectBody(Call& call, const std::string& expected) {
+  co_await call.response();
+  const std::string body = co_await call.readBody(expected.size());
+  EXPECT_TRUE(body == expected);
+}
+
+LOOP_TEST(Tls, CarriesMoreThanItsBuffersHoldBothWaysAtOnce) {
+  const TlsFolder folder;
+  issue(folder.files);
+  ServerOptions options;
+  options.tls = folder.files;
+  const auto server = co_await Server::start(options, echoAsItComes);
+  Client client(Url::parse(urlByName(*server)), folder.files.certificate);
+  const std::string body = randomBytes(32 << 20);
+  const auto call = co_await client.start(request("PUT", "/"), body.size());
+  std::vector<Task<>> tasks;
+  tasks.push_back(call->write(body));
+  tasks.push_back(expectBody(*call, body));
+  co_await allOf(std::move(tasks));
+}
+
+Task<> greetOverIpv6() {
+  ServerOptions options;
+  options.listen = "[::1]:0";
+  const auto server = co_await Server::start(options, echo);
+  EXPECT_THAT(server->url(), testing::StartsWith("http://[::1]:"));
+  co_await greet(server->url(), "");
+}
+
+TEST(Server, ListensOnIpv6) {
+  if (readFileIfPresent("/proc/net/if_inet6").value_or("").find(" lo") == std::string::npos) {
+    GTEST_SKIP() << "this host has no IPv6 loopback address";
+  }
+  runLoop(greetOverIpv6());
 }
 
 Task<> upgradeAndEcho(Exchange& exchange) {
