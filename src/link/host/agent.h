@@ -31,6 +31,9 @@ class Agent {
   explicit Agent(std::shared_ptr<Endpoint> endpoint, Duration patience = 60s)
       : endpoint_(std::move(endpoint)), patience_(patience) {}
 
+  const std::shared_ptr<Endpoint>& endpoint() const { return endpoint_; }
+  Duration patience() const { return patience_; }
+
   // Also sets the guest's clock and reseeds its random generator.
   Task<> identify(Identity identity) const;
   // Writes the guest's dirty pages to its disk.
