@@ -12,6 +12,8 @@ endif()
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
   -fstack-protector-strong -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
+# g++ 12 gives this warning, wrongly, for Asio's coroutine frames.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-mismatched-new-delete>)
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
 find_program(CCACHE ccache)

@@ -2,7 +2,8 @@ sandlot_library(base GUEST
   SOURCES error.cc fd.cc files.cc text.cc time.cc)
 
 sandlot_library(async
-  SOURCES asio.cc async.cc crypto.cc ids.cc json.cc log.cc process.cc stream.cc unix_socket.cc
+  SOURCES asio.cc async.cc crypto.cc ids.cc json.cc log.cc process.cc sparse.cc stream.cc
+          unix_socket.cc watchdog.cc
   LINKS sandlot_base Boost::headers Boost::json fmt::fmt OpenSSL::Crypto spdlog::spdlog
         Threads::Threads)
 target_compile_definitions(sandlot_async PUBLIC
@@ -13,4 +14,4 @@ target_precompile_headers(sandlot_async PRIVATE
   <filesystem> <functional> <map> <memory> <optional> <set> <span> <variant> <vector>)
 set_source_files_properties(asio.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
-sandlot_test(base SOURCES async_test.cc text_test.cc time_test.cc LINKS sandlot_async)
+sandlot_test(base SOURCES async_test.cc sparse_test.cc text_test.cc time_test.cc LINKS sandlot_async)

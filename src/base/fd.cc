@@ -40,6 +40,13 @@ size_t Fd::read(std::span<char> buffer) const {
   return checked(TEMP_FAILURE_RETRY(::read(descriptor_, buffer.data(), buffer.size())), "read");
 }
 
+std::string Fd::readToEnd() const {
+  std::string content;
+  char buffer[16384];
+  while (const size_t count = read(buffer)) content.append(buffer, count);
+  return content;
+}
+
 void Fd::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     bytes.remove_prefix(

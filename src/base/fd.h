@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -27,6 +28,7 @@ class Fd {
   void sync() const;
   // Returns 0 at the end.
   size_t read(std::span<char> buffer) const;
+  std::string readToEnd() const;
   void write(std::string_view bytes) const;
   // Fills the whole buffer or throws.
   void readAt(uint64_t offset, std::span<char> buffer) const;

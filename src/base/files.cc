@@ -3,8 +3,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <array>
-
 #include "base/error.h"
 
 namespace sandlot {
@@ -14,13 +12,7 @@ Fd openFile(const fs::path& path, int flags, mode_t mode) {
   return Fd(checked(::open(path.c_str(), flags | O_CLOEXEC, mode), action));
 }
 
-std::string readFile(const fs::path& path) {
-  const Fd file = openFile(path);
-  std::string content;
-  std::array<char, 16384> buffer;
-  while (const size_t count = file.read(buffer)) content.append(buffer.data(), count);
-  return content;
-}
+std::string readFile(const fs::path& path) { return openFile(path).readToEnd(); }
 
 std::optional<std::string> readFileIfPresent(const fs::path& path) {
   try {

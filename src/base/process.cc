@@ -118,9 +118,7 @@ std::string runTool(const std::vector<std::string>& arguments) {
   const auto process =
       startProgram(arguments, {.output = pipe.writer.get(), .errors = pipe.writer.get()});
   pipe.writer.close();
-  std::string output;
-  std::array<char, 4096> buffer;
-  while (const size_t count = pipe.reader.read(buffer)) output.append(buffer.data(), count);
+  const std::string output = pipe.reader.readToEnd();
   const std::string ending = reap(P_PID, process->pid());
   if (ending != kExitedCleanly) {
     throw Error(Code::Internal, fmt::format("{} {}: {}", arguments[0], ending, trim(output)));

@@ -3,20 +3,10 @@
 #include <memory>
 
 #include "base/async.h"
+#include "cli/discovery.h"
 #include "cli/settings.h"
 
 namespace sandlot::cli {
-
-// How to reach the server that runs on a data folder.
-struct ServerAddress {
-  std::string url;      // "http://127.0.0.1:8080"
-  std::string dataUrl;  // "http://127.0.0.1:8090"
-  std::string apiKey;
-  std::string e2bApiKey;
-};
-
-// Empty if none runs there. It blocks.
-std::optional<ServerAddress> findServer(const fs::path& dataDir);
 
 // All the parts, wired together.
 class Server {

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
 #include "control/caller.h"
+#include "control/lifecycle/refusals.h"
 #include "control/templates.h"
 #include "link/host/agent.h"
 #include "node/node.h"
@@ -25,15 +25,14 @@ struct NewSandbox {
 // A sandbox that its client gave no idle policy.
 inline constexpr store::Expiry kDefaultExpiry{.timeout = 6h};
 
-// Code::Conflict, with the details reason=sandbox_not_running, state and wake.
-Error notRunning(const std::string& sandboxId, store::State state);
-bool isNotRunning(const Error& error);
-
 // The way into a running sandbox. While a copy of it lives, the sandbox does not count as idle.
 struct Access {
   link::Agent agent;
   store::Sandbox sandbox;
 };
+
+struct Entry;
+class Runner;
 
 // Every sandbox and the operations on it. An unknown, deleted or foreign id is Code::NotFound.
 class Sandboxes {
@@ -46,6 +45,9 @@ class Sandboxes {
   // Refuses new operations and finishes those accepted. Unless `keepRunning`, then suspends every
   // sandbox, for the next recover() to bring back. Throws if one could not be suspended.
   Task<> shutDown(bool keepRunning);
+
+  // Forgets ended operations and deleted sandboxes after a week, and expired idempotency keys.
+  Task<> purgeExpired();
 
   // These return once the operation is recorded. A repeated key gives the first operation.
   Task<store::Operation> create(Caller caller, NewSandbox request, store::IdempotencyKey key);
@@ -83,8 +85,16 @@ class Sandboxes {
   Task<store::State> waitWhile(std::string id, store::State state, Deadline deadline);
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  std::shared_ptr<Entry> require(const Caller& caller, const std::string& id) const;
+  Task<store::Operation> accept(Caller caller, std::string id, store::Action action,
+                                json::object arguments, store::IdempotencyKey key);
+  Task<> suspendForShutdown(std::shared_ptr<Entry> entry);
+  void refuseIfShuttingDown() const;
+
+  store::Database& database_;
+  node::Node& node_;
+  std::unique_ptr<Runner> runner_;
+  bool shuttingDown_ = false;
 };
 
 }  // namespace sandlot::control

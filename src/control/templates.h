@@ -1,10 +1,8 @@
 #pragma once
 
-#include <map>
-
 #include "image/library.h"
 #include "node/node.h"
-#include "store/database.h"
+#include "store/releases.h"
 
 namespace sandlot::control {
 
@@ -29,19 +27,27 @@ class Templates {
  public:
   Templates(store::Database& database, node::Node& node) : database_(database), node_(node) {}
 
-  // Makes sure that `base` is the release that this binary describes, and pinned.
+  // Makes sure that `base` is the release that this binary describes, and pinned. Look-ups by name
+  // wait for this.
   Task<> installBuiltIn(image::Library& library);
 
   // "name", "name:tag" or "name@sha256:prefix". An unknown name is Code::NotFound, an unknown tag
   // or digest Code::FailedPrecondition.
   Task<image::Release> resolve(std::string reference);
+  // The one that a sandbox was made from.
+  Task<image::Release> release(std::string name, std::string digest);
   // By name.
   Task<std::vector<Template>> list();
   Task<Template> get(std::string name);
 
  private:
+  Task<std::vector<store::Release>> releases(std::string name);
+
   store::Database& database_;
   node::Node& node_;
+  bool installed_ = false;
+  std::optional<Error> installFailure_;
+  Signal installEnded_;
 };
 
 }  // namespace sandlot::control

@@ -1,0 +1,16 @@
+file(GLOB migrations CONFIGURE_DEPENDS migrations/*.sql)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${migrations})
+set(literals "")
+foreach(migration ${migrations})
+  file(READ ${migration} sql)
+  string(APPEND literals "R\"sql(${sql})sql\",\n")
+endforeach()
+file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+sandlot_library(store ASYNC SOURCES ${sources} LINKS SQLite::SQLite3)
+target_include_directories(sandlot_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+file(GLOB tests CONFIGURE_DEPENDS *_test.cc)
+sandlot_test(store SOURCES ${tests} LINKS sandlot_store)

@@ -12,7 +12,8 @@ inline constexpr auto kKindNames = enumNames<Kind>("auto", "firecracker", "qemu"
 enum class Accelerator { Auto, Kvm, Tcg };
 inline constexpr auto kAcceleratorNames = enumNames<Accelerator>("auto", "kvm", "tcg");
 
-enum class Confinement { Auto, Namespaces, Landlock };
+// BenchmarkBaseline confines nothing. It has no name, so no setting can choose it.
+enum class Confinement { Auto, Namespaces, Landlock, BenchmarkBaseline };
 inline constexpr auto kConfinementNames = enumNames<Confinement>("auto", "namespaces", "landlock");
 
 struct Options {

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "base/json.h"
+
 namespace sandlot::vmm {
 
 inline constexpr uint64_t kMib = 1 << 20;
@@ -15,5 +17,14 @@ struct Shape {
   uint64_t diskBytes() const { return diskMib * kMib; }
   bool operator==(const Shape&) const = default;
 };
+
+inline json::object toJson(const Shape& shape) {
+  return {{"vcpus", shape.vcpus}, {"memory_mib", shape.memoryMib}, {"disk_mib", shape.diskMib}};
+}
+
+inline Shape shapeFromJson(const json::value& value) {
+  return {get<int64_t>(value, "vcpus"), get<int64_t>(value, "memory_mib"),
+          get<int64_t>(value, "disk_mib")};
+}
 
 }  // namespace sandlot::vmm

@@ -1,0 +1,194 @@
+#include "cli/server.h"
+
+#include <sys/resource.h>
+
+#include "api/api.h"
+#include "base/crypto.h"
+#include "base/text.h"
+#include "node/local_node.h"
+#include "store/settings.h"
+#include "vmm/drivers.h"
+
+namespace sandlot::cli {
+namespace {
+
+constexpr Duration kPurgeInterval = 1h;
+constexpr Duration kRequestGrace = 2s;
+
+void raiseDescriptorLimit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void refuseRemoteEmulation(const Settings& settings, const vmm::Platform& platform) {
+  for (const std::string& listen : {settings.listen, settings.dataListen}) {
+    const bool exposed = !http::Endpoint::parse(listen).isLoopback();
+    if (exposed && platform.isolation != "kvm" && !settings.allowEmulatedRemote) {
+      throw Error(Code::FailedPrecondition,
+                  fmt::format("{} is beyond loopback, and this server emulates, which is not a "
+                              "security boundary; use KVM, or pass --allow-emulated-remote",
+                              listen));
+    }
+  }
+}
+
+class StandaloneServer final : public Server {
+ public:
+  explicit StandaloneServer(Settings settings) : settings_(std::move(settings)) {}
+
+  Task<> start() {
+    co_await openDataFolder();
+    co_await chooseVmm();
+    library_.emplace(settings_.dataDir, settings_.cacheDir);
+    node_ = co_await node::openLocalNode(*driver_, *library_, settings_.dataDir,
+                                         settings_.capacityMemoryMib);
+    tenants_.emplace(*database_);
+    templates_.emplace(*database_, *node_);
+    sandboxes_.emplace(*database_, *node_, *templates_);
+    sessions_.emplace(*database_, *sandboxes_, settings_.attachTokenLifetime);
+    co_await tenants_->ensureAdministrator(address_.apiKey, address_.e2bApiKey);
+    // The ports come first, so that a start that fails for them has woken nothing.
+    co_await listen();
+    spawn(prepare());
+    co_await sandboxes_->recover();
+    recovered_ = true;
+    progressed_.notify();
+    co_await offload([&] { announceServer(settings_.dataDir, address_); });
+    log::info("listening on {} (management) and {} (data plane)", address_.url, address_.dataUrl);
+    spawn(purgeNowAndThen());
+  }
+
+  const ServerAddress& address() const override { return address_; }
+
+  Task<> ready() override {
+    while (!prepared_) co_await progressed_.wait();
+    if (unprepared_) throw Error(*unprepared_);
+  }
+
+  Task<> stop() override {
+    stopping_ = true;
+    const auto failure = co_await attempt(sandboxes_->shutDown(settings_.keepRunning));
+    sessions_->drain();
+    co_await management_->stop(kRequestGrace);
+    co_await dataPlane_->stop(kRequestGrace);
+    co_await node_->close();
+    if (failure) throw Error(*failure);
+  }
+
+ private:
+  Task<> openDataFolder() {
+    co_await offload([&] {
+      lock_ = claimDataFolder(settings_.dataDir);
+      settings_.dataDir = fs::canonical(settings_.dataDir);
+      settings_.cacheDir = fs::absolute(settings_.cacheDir);
+      database_ = store::openSqlite(settings_.dataDir / "sandlot.db");
+      loadAdminKeys(settings_.dataDir, address_);
+    });
+    secret_ = co_await database_->write([](store::Transaction& transaction) {
+      return store::settingOr(transaction, "secret", toHex(randomBytes(32)));
+    });
+  }
+
+  Task<> chooseVmm() {
+    // Before any child exists, which would keep the server's cgroup from being divided.
+    vmm::Cgroups cgroups = vmm::Cgroups::find();
+    cgroups.activate();
+    vmm::Choice choice = co_await vmm::chooseDriver(settings_.vmm, cgroups);
+    driver_ = std::move(choice.driver);
+    const vmm::Platform& platform = driver_->platform();
+    refuseRemoteEmulation(settings_, platform);
+    log::info("Sandlot {}: vmm {} {}, isolation {}, confined by {}", SANDLOT_VERSION, platform.vmm,
+              platform.version, platform.isolation, driver_->confinement());
+    if (platform.isolation != "kvm") {
+      log::info("emulation is slow and is not a security boundary; it is in use because {}",
+                choice.reason);
+    }
+  }
+
+  Task<> listen() {
+    const api::Services services{*tenants_,
+                                 *sandboxes_,
+                                 *sessions_,
+                                 *templates_,
+                                 secret_,
+                                 [this] { return prepared_ && !unprepared_ && !stopping_; },
+                                 driver_->platform().vmm};
+    const http::ServerOptions management{.listen = settings_.listen,
+                                         .errorJson = api::managementErrorJson};
+    management_ = co_await http::Server::start(management, held(api::managementHandler(services)));
+    const http::ServerOptions dataPlane{.listen = settings_.dataListen,
+                                        .errorJson = api::dataPlaneErrorJson};
+    dataPlane_ = co_await http::Server::start(dataPlane, held(api::dataPlaneHandler(services)));
+    address_.url = management_->url();
+    address_.dataUrl = dataPlane_->url();
+  }
+
+  // Requests wait until the records match what really runs.
+  http::Handler held(http::Handler handler) {
+    return [this, handler = std::move(handler)](http::Exchange& exchange) {
+      return recovered_ ? handler(exchange) : afterRecovery(handler, exchange);
+    };
+  }
+
+  Task<> afterRecovery(http::Handler handler, http::Exchange& exchange) {
+    while (!recovered_) co_await progressed_.wait();
+    co_await handler(exchange);
+  }
+
+  Task<> prepare() {
+    try {
+      co_await templates_->installBuiltIn(*library_);
+      const image::Release base = co_await templates_->resolve("base");
+      co_await node_->prepare(base);
+    } catch (const std::exception&) {
+      unprepared_ = Error::current();
+    }
+    prepared_ = true;
+    progressed_.notify();
+  }
+
+  Task<> purgeNowAndThen() {
+    while (true) {
+      auto failure = co_await attempt(sandboxes_->purgeExpired());
+      if (!failure) failure = co_await attempt(sessions_->purgeExpired());
+      if (failure) log::warning("old records were not purged: {}", failure->what());
+      co_await sleepFor(kPurgeInterval);
+    }
+  }
+
+  Settings settings_;
+  Fd lock_;
+  ServerAddress address_;
+  std::string secret_;
+  std::unique_ptr<store::Database> database_;
+  std::unique_ptr<vmm::Driver> driver_;
+  std::optional<image::Library> library_;
+  std::unique_ptr<node::Node> node_;
+  std::optional<control::Tenants> tenants_;
+  std::optional<control::Templates> templates_;
+  std::optional<control::Sandboxes> sandboxes_;
+  std::optional<control::Sessions> sessions_;
+  std::unique_ptr<http::Server> management_;
+  std::unique_ptr<http::Server> dataPlane_;
+
+  bool recovered_ = false;
+  bool prepared_ = false;
+  bool stopping_ = false;
+  std::optional<Error> unprepared_;
+  Signal progressed_;
+};
+
+}  // namespace
+
+Task<Server*> Server::start(Settings settings) {
+  raiseDescriptorLimit();
+  // Never destroyed: tasks that refer to it are still suspended when the process ends.
+  static auto* const servers = new std::deque<StandaloneServer>();
+  StandaloneServer& server = servers->emplace_back(std::move(settings));
+  co_await server.start();
+  co_return &server;
+}
+
+}  // namespace sandlot::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "store/operations.h"
+#include "store/sandboxes.h"
+
+namespace sandlot::control {
+
+// An operation that has not ended, or has only just.
+struct LiveOperation {
+  store::Operation record;
+  Signal changed;
+};
+
+// A sandbox as the server holds it. Its record is changed here first and saved after.
+struct Entry {
+  store::Sandbox record;
+  // The first one is running, or about to.
+  std::deque<std::shared_ptr<LiveOperation>> queue;
+  // Keeps the queue in the order in which its operations were recorded.
+  Mutex accepting;
+  // Held while the state is being changed, by an operation or by news from the node.
+  Mutex changing;
+  // Notified when the state, the queue or the deadline changes.
+  Signal changed;
+
+  size_t users = 0;    // Requests and streams that keep it from being idle.
+  bool timed = false;  // Whether a task watches its deadline.
+
+  // Counts the expiry's timeout from now.
+  void renewDeadline() {
+    if (record.expiry) record.expiresAt = now() + record.expiry->timeout;
+  }
+  void noteAccess() {
+    if (record.expiresAt && record.expiry->renewedByAccess) renewDeadline();
+  }
+  bool isDue() {
+    if (users > 0) noteAccess();
+    return record.expiresAt && *record.expiresAt <= now();
+  }
+};
+
+}  // namespace sandlot::control

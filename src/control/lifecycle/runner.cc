@@ -1,0 +1,312 @@
+#include "control/lifecycle/runner.h"
+
+#include <fmt/format.h>
+
+#include "base/ids.h"
+#include "base/log.h"
+#include "control/lifecycle/refusals.h"
+
+namespace sandlot::control {
+namespace {
+
+using store::Action;
+using store::OperationState;
+using store::State;
+
+constexpr Duration kSaveRetry = 1s;
+constexpr Duration kExpiryRetry = 1min;
+
+void addEvent(store::Operation& operation, std::string type) {
+  operation.events.push_back({std::move(type), now()});
+}
+
+void setState(Entry& entry, State state) {
+  entry.record.state = state;
+  entry.record.updatedAt = now();
+  entry.changed.notify();
+}
+
+void applyStatus(Entry& entry, const node::Status& status) {
+  store::Sandbox& record = entry.record;
+  const bool hadProcesses = record.state != State::Stopped && record.state != State::Failed;
+  const bool hasEnded = status.state == State::Stopped || status.state == State::Failed;
+  if (hadProcesses && hasEnded) ++record.boots;
+  if (record.state != status.state || !status.reason.empty()) {
+    record.reason = status.reason;
+    record.message = status.message;
+  }
+  if (!status.vmm.empty()) record.vmm = status.vmm;
+  if (!status.isolation.empty()) record.isolation = status.isolation;
+  if (!status.startedFrom.empty()) record.startedFrom = status.startedFrom;
+  if (!node::isResident(status.state)) record.expiresAt.reset();
+  if (node::isResident(status.state) && !record.expiresAt) entry.renewDeadline();
+  // A deleted sandbox's row is kept for a while, but not its secrets.
+  if (status.state == State::Deleted) record.environment.clear();
+  if (record.state != status.state) setState(entry, status.state);
+}
+
+vmm::Shape shapeFor(const store::RequestedResources& requested, const vmm::Shape& defaults) {
+  return {requested.vcpus.value_or(defaults.vcpus),
+          requested.memoryMib.value_or(defaults.memoryMib),
+          requested.diskMib.value_or(defaults.diskMib)};
+}
+
+}  // namespace
+
+Runner::Runner(store::Database& database, node::Node& node, Templates& templates)
+    : database_(database), node_(node), templates_(templates) {
+  node_.onEnded([this](const std::string& id) {
+    if (const auto entry = find(id)) spawn(refresh(entry));
+  });
+}
+
+std::shared_ptr<Entry> Runner::find(const std::string& sandboxId) const {
+  const auto found = entries_.find(sandboxId);
+  const bool known = found != entries_.end() && found->second->record.state != State::Deleted;
+  return known ? found->second : nullptr;
+}
+
+std::vector<std::shared_ptr<Entry>> Runner::entries() const {
+  std::vector<std::shared_ptr<Entry>> all;
+  for (const auto& [id, entry] : entries_) all.push_back(entry);
+  return all;
+}
+
+std::shared_ptr<LiveOperation> Runner::findLive(const std::string& operationId) const {
+  const auto found = live_.find(operationId);
+  return found != live_.end() ? found->second : nullptr;
+}
+
+Task<> Runner::recover() {
+  std::vector<store::Sandbox> sandboxes;
+  std::vector<store::Operation> unfinished;
+  co_await database_.read([&](store::Transaction& transaction) {
+    sandboxes = store::undeletedSandboxes(transaction);
+    unfinished = store::unfinishedOperations(transaction);
+  });
+  std::vector<Task<>> recoveries;
+  for (store::Sandbox& record : sandboxes) {
+    const auto entry = entries_[record.id] = std::make_shared<Entry>();
+    entry->record = std::move(record);
+    recoveries.push_back(recoverOne(entry));
+  }
+  co_await allOf(std::move(recoveries));
+
+  for (store::Operation& operation : unfinished) {
+    auto& entry = entries_[operation.sandboxId];
+    if (!entry) {
+      entry = std::make_shared<Entry>();
+      entry->record = co_await database_.read([&](store::Transaction& transaction) {
+        return store::findSandbox(transaction, operation.sandboxId).value();
+      });
+    }
+    if (operation.state == OperationState::Running) addEvent(operation, "requeued");
+    operation.state = OperationState::Queued;
+    enqueue(entry, std::move(operation));
+  }
+  for (const auto& entry : entries()) watchDeadline(entry);
+}
+
+Task<> Runner::recoverOne(std::shared_ptr<Entry> entry) {
+  const auto lock = co_await entry->changing.lock();
+  const State recorded = entry->record.state;
+  const node::SandboxSpec spec = co_await specFor(*entry, Action::Update);
+  const node::Status status = co_await node_.recover(spec, recorded);
+  applyStatus(*entry, status);
+  // Accesses are not saved, so the recorded deadline may be too early.
+  entry->noteAccess();
+  if (status.state != recorded) co_await save(*entry, Durability::Crash);
+}
+
+Task<store::Operation> Runner::accept(std::shared_ptr<Entry> entry, Action action,
+                                      json::object arguments, store::IdempotencyKey key) {
+  const auto lock = co_await entry->accepting.lock();
+  const bool merged = action == Action::Wake && !entry->queue.empty() &&
+                      entry->queue.back()->record.action == Action::Wake;
+  store::Operation operation{.id = newId("op_"),
+                             .organizationId = entry->record.organizationId,
+                             .sandboxId = entry->record.id,
+                             .action = action,
+                             .arguments = std::move(arguments),
+                             .createdAt = now()};
+  addEvent(operation, "created");
+  if (merged) operation = entry->queue.back()->record;
+  const store::Sandbox sandbox = entry->record;
+
+  const auto earlier = co_await database_.write([&](store::Transaction& transaction) {
+    if (const auto id = store::claimKey(transaction, operation.organizationId, key, operation.id)) {
+      return store::findOperation(transaction, *id);
+    }
+    if (sandbox.state == State::Deleted) throw noSuchSandbox(sandbox.id);
+    if (action == Action::Create) store::saveSandbox(transaction, sandbox);
+    if (!merged) store::saveOperation(transaction, operation);
+    return std::optional<store::Operation>();
+  });
+  if (earlier) co_return *earlier;
+  if (!merged) enqueue(entry, operation);
+  co_return operation;
+}
+
+Task<> Runner::carryOut(std::shared_ptr<Entry> entry, Action action, json::object arguments) {
+  const store::Operation accepted = co_await accept(entry, action, std::move(arguments));
+  const auto live = findLive(accepted.id);
+  while (live && !live->record.ended()) co_await live->changed.wait();
+  if (live && live->record.error) throw Error(*live->record.error);
+}
+
+Task<> Runner::save(Entry& entry, Durability durability) {
+  const store::Sandbox sandbox = entry.record;
+  co_await database_.write(
+      [&](store::Transaction& transaction) { store::saveSandbox(transaction, sandbox); },
+      durability);
+}
+
+Task<> Runner::write(store::Sandbox sandbox, store::Operation operation, Durability durability) {
+  co_await database_.write(
+      [&](store::Transaction& transaction) {
+        store::saveSandbox(transaction, sandbox);
+        store::saveOperation(transaction, operation);
+      },
+      durability);
+}
+
+void Runner::enqueue(const std::shared_ptr<Entry>& entry, store::Operation operation) {
+  const auto live = live_[operation.id] = std::make_shared<LiveOperation>();
+  live->record = std::move(operation);
+  entries_[entry->record.id] = entry;
+  entry->queue.push_back(live);
+  entry->changed.notify();
+  if (entry->queue.size() == 1) spawn(drain(entry));
+}
+
+Task<> Runner::drain(std::shared_ptr<Entry> entry) {
+  while (!entry->queue.empty()) {
+    const auto live = entry->queue.front();
+    co_await run(*entry, *live);
+    entry->queue.pop_front();
+    live_.erase(live->record.id);
+    entry->changed.notify();
+  }
+  if (entry->record.state == State::Deleted) entries_.erase(entry->record.id);
+  watchDeadline(entry);
+}
+
+Task<> Runner::run(Entry& entry, LiveOperation& live) {
+  const auto lock = co_await entry.changing.lock();
+  live.record.state = OperationState::Running;
+  live.record.startedAt = now();
+  addEvent(live.record, "claimed");
+  live.changed.notify();
+
+  store::Operation operation = live.record;
+  operation.error = co_await attempt(execute(entry, operation));
+  if (operation.error) {
+    operation.state = OperationState::Failed;
+    log::info("{}: {} failed: {}", entry.record.id, store::kActionNames[operation.action],
+              operation.error->what());
+  } else if (operation.state == OperationState::Running) {
+    operation.state = OperationState::Succeeded;
+    operation.resultState = entry.record.state;
+  }
+  addEvent(operation, operation.resultState
+                          ? "completed"
+                          : std::string(store::kOperationStateNames[operation.state]));
+  operation.completedAt = operation.updatedAt();
+  co_await finish(entry, live, std::move(operation));
+}
+
+Task<> Runner::execute(Entry& entry, store::Operation& operation) {
+  store::Sandbox& record = entry.record;
+  const State before = record.state;
+  if (operation.arguments.contains(kBecauseExpired) && !entry.isDue()) {
+    operation.state = OperationState::Canceled;
+    co_return;
+  }
+  if (operation.action == Action::Update && before != State::Deleted) {
+    if (const auto* metadata = operation.arguments.if_contains("metadata")) {
+      record.metadata = metadata->as_object();
+    }
+    record.updatedAt = now();
+    co_return;
+  }
+  record.stateBeforeShutdown = operation.arguments.contains(kBecauseShuttingDown)
+                                   ? record.stateBeforeShutdown
+                                   : std::nullopt;
+  operation.alreadyCompleted = node::goalOf(operation.action) == before;
+  if (operation.alreadyCompleted) co_return;
+  const auto transition = node::transitionFor(operation.action, before);
+  if (!transition) throw illegalAction(record.id, operation.action, before);
+
+  std::optional<Error> failure;
+  try {
+    const node::SandboxSpec spec = co_await specFor(entry, operation.action);
+    setState(entry, transition->during);
+    co_await write(record, operation, Durability::Crash);
+    co_await node_.perform(transition->step, spec);
+  } catch (const std::exception&) {
+    failure = Error::current();
+  }
+  const node::Status status = co_await node_.status(record.id);
+  if (!failure && status.startedFrom == "boot" && before == State::Suspended) ++record.boots;
+  // Compared with where it was, a failed step that changed nothing keeps the earlier reason.
+  if (status.state == before) setState(entry, before);
+  applyStatus(entry, status);
+  if (failure) throw Error(*failure);
+  entry.noteAccess();
+}
+
+Task<node::SandboxSpec> Runner::specFor(Entry& entry, Action action) {
+  store::Sandbox& record = entry.record;
+  image::Release release;
+  if (!record.templateDigest.empty()) {
+    release = co_await templates_.release(record.templateName, record.templateDigest);
+  } else if (action == Action::Create) {
+    release = co_await templates_.resolve(record.templateReference);
+    record.templateDigest = release.digest;
+    record.shape = shapeFor(record.requested, release.shape);
+  }
+  co_return node::SandboxSpec{record.id, std::move(release), record.shape, record.environment};
+}
+
+// The outcome is told only once it is on disk, and later operations wait for that too.
+Task<> Runner::finish(Entry& entry, LiveOperation& live, store::Operation ended) {
+  while (true) {
+    const auto failure = co_await attempt(write(entry.record, ended, Durability::PowerCut));
+    if (!failure) break;
+    log::error("{} cannot be recorded, and will be tried again: {}", ended.id, failure->what());
+    co_await sleepFor(kSaveRetry);
+  }
+  live.record = std::move(ended);
+  live.changed.notify();
+}
+
+Task<> Runner::refresh(std::shared_ptr<Entry> entry) {
+  const auto lock = co_await entry->changing.lock();
+  const node::Status status = co_await node_.status(entry->record.id);
+  applyStatus(*entry, status);
+  co_await save(*entry, Durability::PowerCut);
+}
+
+void Runner::watchDeadline(const std::shared_ptr<Entry>& entry) {
+  entry->changed.notify();
+  if (entry->record.expiresAt && !std::exchange(entry->timed, true)) spawn(expire(entry));
+}
+
+Task<> Runner::expire(std::shared_ptr<Entry> entry) {
+  const store::Sandbox& record = entry->record;
+  while (record.expiresAt) {
+    if (!entry->queue.empty()) {
+      co_await entry->changed.wait();
+    } else if (!entry->isDue()) {
+      co_await entry->changed.wait(after(*record.expiresAt - now()));
+    } else {
+      json::object arguments;
+      arguments[kBecauseExpired] = true;
+      const auto failure = co_await attempt(carryOut(entry, record.expiry->action, arguments));
+      if (failure && record.expiresAt) entry->record.expiresAt = now() + kExpiryRetry;
+    }
+  }
+  entry->timed = false;
+}
+
+}  // namespace sandlot::control

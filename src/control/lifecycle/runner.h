@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "control/lifecycle/entry.h"
+#include "control/templates.h"
+#include "store/idempotency.h"
+
+namespace sandlot::control {
+
+// Arguments of the operations that the server itself asks for.
+inline constexpr std::string_view kBecauseExpired = "expired";
+inline constexpr std::string_view kBecauseShuttingDown = "shutting_down";
+
+// Records operations and runs them, one at a time for each sandbox. A step can be repeated, so an
+// operation that a crash cut short simply runs again, from wherever the node says things stand.
+class Runner {
+ public:
+  Runner(store::Database& database, node::Node& node, Templates& templates);
+
+  // Null if it is unknown or deleted.
+  std::shared_ptr<Entry> find(const std::string& sandboxId) const;
+  std::vector<std::shared_ptr<Entry>> entries() const;
+  // Null once it has ended; the database has it then.
+  std::shared_ptr<LiveOperation> findLive(const std::string& operationId) const;
+
+  // Loads the sandboxes, squares them with the node, and queues the unfinished operations.
+  Task<> recover();
+
+  // Returns once the operation is on disk, or the key's earlier one. With Action::Create the entry
+  // is a new one.
+  Task<store::Operation> accept(std::shared_ptr<Entry> entry, store::Action action,
+                                json::object arguments = {}, store::IdempotencyKey key = {});
+  // Accepts an operation and waits for it. Throws its failure.
+  Task<> carryOut(std::shared_ptr<Entry> entry, store::Action action, json::object arguments = {});
+
+  Task<> save(Entry& entry, Durability durability);
+  // Makes sure that a task watches the entry's deadline, if it has one.
+  void watchDeadline(const std::shared_ptr<Entry>& entry);
+
+ private:
+  void enqueue(const std::shared_ptr<Entry>& entry, store::Operation operation);
+  Task<> drain(std::shared_ptr<Entry> entry);
+  Task<> run(Entry& entry, LiveOperation& live);
+  Task<> execute(Entry& entry, store::Operation& operation);
+  Task<node::SandboxSpec> specFor(Entry& entry, store::Action action);
+  Task<> finish(Entry& entry, LiveOperation& live, store::Operation ended);
+  Task<> write(store::Sandbox sandbox, store::Operation operation, Durability durability);
+
+  Task<> recoverOne(std::shared_ptr<Entry> entry);
+  Task<> refresh(std::shared_ptr<Entry> entry);
+  Task<> expire(std::shared_ptr<Entry> entry);
+
+  store::Database& database_;
+  node::Node& node_;
+  Templates& templates_;
+  std::map<std::string, std::shared_ptr<Entry>> entries_;
+  std::map<std::string, std::shared_ptr<LiveOperation>> live_;
+};
+
+}  // namespace sandlot::control

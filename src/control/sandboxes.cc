@@ -1,0 +1,248 @@
+#include "control/sandboxes.h"
+
+#include <fmt/format.h>
+
+#include "base/ids.h"
+#include "base/text.h"
+#include "control/lifecycle/access.h"
+#include "control/lifecycle/runner.h"
+
+namespace sandlot::control {
+namespace {
+
+using store::Action;
+using store::State;
+
+constexpr Duration kHistory = 7 * 24h;
+constexpr size_t kQueueLimit = 1000;
+
+}  // namespace
+
+Sandboxes::Sandboxes(store::Database& database, node::Node& node, Templates& templates)
+    : database_(database),
+      node_(node),
+      runner_(std::make_unique<Runner>(database, node, templates)) {}
+
+Sandboxes::~Sandboxes() = default;
+
+Task<> Sandboxes::recover() {
+  co_await runner_->recover();
+  for (const auto& entry : runner_->entries()) {
+    const auto before = entry->record.stateBeforeShutdown;
+    if (before) co_await runner_->accept(entry, Action::Wake);
+    if (before == State::Paused) co_await runner_->accept(entry, Action::Pause);
+  }
+}
+
+Task<> Sandboxes::shutDown(bool keepRunning) {
+  shuttingDown_ = true;
+  std::vector<Task<>> suspensions;
+  for (const auto& entry : runner_->entries()) {
+    if (!keepRunning) suspensions.push_back(suspendForShutdown(entry));
+  }
+  co_await allOf(std::move(suspensions));
+  for (const auto& entry : runner_->entries()) {
+    while (!entry->queue.empty()) co_await entry->changed.wait();
+  }
+}
+
+Task<> Sandboxes::suspendForShutdown(std::shared_ptr<Entry> entry) {
+  // An operation may be on its way to the disk, and not yet in the queue.
+  co_await entry->accepting.lock();
+  while (!entry->queue.empty()) co_await entry->changed.wait();
+  store::Sandbox& record = entry->record;
+  if (!node::isResident(record.state)) co_return;
+  record.stateBeforeShutdown = record.state;
+  json::object arguments;
+  arguments[kBecauseShuttingDown] = true;
+  const auto failure = co_await attempt(runner_->carryOut(entry, Action::Suspend, arguments));
+  if (failure && node::isResident(record.state)) {
+    throw Error(failure->code(), fmt::format("{} is left running, for the next start to adopt: {}",
+                                             record.id, failure->what()));
+  }
+}
+
+Task<> Sandboxes::purgeExpired() {
+  co_await database_.write(
+      [](store::Transaction& transaction) {
+        store::deleteExpiredKeys(transaction);
+        store::purgeOperations(transaction, now() - kHistory);
+        store::purgeDeletedSandboxes(transaction, now() - kHistory);
+      },
+      Durability::Crash);
+}
+
+Task<store::Operation> Sandboxes::create(Caller caller, NewSandbox request,
+                                         store::IdempotencyKey key) {
+  refuseIfShuttingDown();
+  const auto entry = std::make_shared<Entry>();
+  const Time time = now();
+  entry->record = {.id = newId("sbx_"),
+                   .organizationId = caller.organizationId,
+                   .name = request.name,
+                   .templateReference = request.templateReference,
+                   .templateName = canonicalTemplateName(request.templateReference),
+                   .requested = request.resources,
+                   .environment = std::move(request.environment),
+                   .metadata = std::move(request.metadata),
+                   .expiry = request.expiry,
+                   .createdAt = time,
+                   .updatedAt = time};
+  co_return co_await runner_->accept(entry, Action::Create, json::object(), key);
+}
+
+Task<store::Operation> Sandboxes::submit(Caller caller, std::string id, Action action,
+                                         store::IdempotencyKey key) {
+  return accept(std::move(caller), std::move(id), action, {}, std::move(key));
+}
+
+Task<store::Operation> Sandboxes::update(Caller caller, std::string id,
+                                         std::optional<json::object> metadata,
+                                         store::IdempotencyKey key) {
+  json::object arguments;
+  if (metadata) arguments["metadata"] = std::move(*metadata);
+  return accept(std::move(caller), std::move(id), Action::Update, arguments, std::move(key));
+}
+
+Task<store::Operation> Sandboxes::accept(Caller caller, std::string id, Action action,
+                                         json::object arguments, store::IdempotencyKey key) {
+  refuseIfShuttingDown();
+  auto entry = runner_->find(id);
+  if (!entry || entry->record.organizationId != caller.organizationId) {
+    // The key may be that of an operation from before the sandbox was deleted.
+    entry = std::make_shared<Entry>();
+    entry->record = {.id = id, .organizationId = caller.organizationId, .state = State::Deleted};
+  }
+  if (entry->queue.size() >= kQueueLimit) {
+    throw Error(
+        Code::RateLimited,
+        fmt::format("{} operations are waiting on this sandbox; let them end", kQueueLimit));
+  }
+  co_return co_await runner_->accept(entry, action, std::move(arguments), key);
+}
+
+Task<store::Operation> Sandboxes::operation(Caller caller, std::string id, Deadline deadline) {
+  return operationAfter(std::move(caller), std::move(id), SIZE_MAX, deadline);
+}
+
+Task<store::Operation> Sandboxes::operationAfter(Caller caller, std::string id, size_t seen,
+                                                 Deadline deadline) {
+  auto live = runner_->findLive(id);
+  std::optional<store::Operation> stored;
+  if (!live) {
+    stored = co_await database_.read(
+        [&](store::Transaction& transaction) { return store::findOperation(transaction, id); });
+    live = runner_->findLive(id);
+  }
+  const store::Operation* record = live ? &live->record : stored ? &*stored : nullptr;
+  if (record == nullptr || record->organizationId != caller.organizationId) {
+    throw Error(Code::NotFound, fmt::format("there is no operation {}", quote(id)));
+  }
+  while (live && !record->ended() && record->events.size() <= seen &&
+         Deadline::clock::now() < deadline) {
+    co_await live->changed.wait(deadline);
+  }
+  co_return *record;
+}
+
+Task<store::Sandbox> Sandboxes::get(Caller caller, std::string id) {
+  const auto entry = require(caller, id);
+  if (entry->users > 0) entry->noteAccess();
+  co_return entry->record;
+}
+
+Task<std::vector<store::Sandbox>> Sandboxes::list(Caller caller, store::SandboxFilter filter,
+                                                  std::string after, size_t limit) {
+  if (filter.templateName) filter.templateName = canonicalTemplateName(*filter.templateName);
+  auto page = co_await database_.read([&](store::Transaction& transaction) {
+    return store::listSandboxes(transaction, caller.organizationId, filter, after, limit);
+  });
+  for (store::Sandbox& record : page) {
+    const auto entry = runner_->find(record.id);
+    if (entry && entry->record.state == record.state) record.expiresAt = entry->record.expiresAt;
+  }
+  co_return page;
+}
+
+Task<store::Sandbox> Sandboxes::setTimeout(Caller caller, std::string id, Duration timeout,
+                                           store::IdempotencyKey key) {
+  const auto entry = require(caller, id);
+  store::Sandbox& record = entry->record;
+  if (!record.expiry) {
+    throw Error(Code::FailedPrecondition,
+                "the sandbox was created with its idle policy off, so it has no timeout to set");
+  }
+  if (record.state == State::Failed || record.state == State::Deleting) {
+    throw Error(Code::FailedPrecondition,
+                fmt::format("the sandbox is {}", store::kStateNames[record.state]));
+  }
+  const auto repeated = co_await database_.write(
+      [&](store::Transaction& transaction) {
+        return store::claimKey(transaction, caller.organizationId, key, id);
+      },
+      Durability::Crash);
+  if (repeated) co_return record;
+  record.expiry->timeout = timeout;
+  record.updatedAt = now();
+  if (record.expiresAt) entry->renewDeadline();
+  runner_->watchDeadline(entry);
+  co_await runner_->save(*entry, Durability::PowerCut);
+  co_return record;
+}
+
+Task<std::string> Sandboxes::console(Caller caller, std::string id) {
+  require(caller, id);
+  co_return co_await node_.console(id);
+}
+
+Task<store::Sandbox> Sandboxes::requireReachable(Caller caller, std::string id) {
+  const auto entry = require(caller, id);
+  if (!isHeadedForRunning(*entry) && !wakesOnAccess(*entry)) {
+    throw notRunning(id, entry->record.state);
+  }
+  entry->noteAccess();
+  co_return entry->record;
+}
+
+Task<Access> Sandboxes::access(Caller caller, std::string id, Deadline deadline, bool mayWake) {
+  const auto entry = require(caller, id);
+  const link::Agent agent(endpointOf(entry, node_));
+  while (entry->record.state != State::Running) {
+    if (Deadline::clock::now() >= deadline && isHeadedForRunning(*entry)) {
+      throw Error(Code::ServiceUnavailable, fmt::format("the sandbox is still {}; try again",
+                                                        store::kStateNames[entry->record.state]));
+    }
+    if (isHeadedForRunning(*entry)) {
+      co_await entry->changed.wait(deadline);
+    } else if (mayWake && wakesOnAccess(*entry)) {
+      refuseIfShuttingDown();
+      co_await runner_->carryOut(entry, Action::Wake);
+    } else {
+      throw notRunning(id, entry->record.state);
+    }
+  }
+  co_return Access{agent, entry->record};
+}
+
+Task<State> Sandboxes::waitWhile(std::string id, State state, Deadline deadline) {
+  const auto entry = runner_->find(id);
+  if (!entry) co_return State::Deleted;
+  while (entry->record.state == state && Deadline::clock::now() < deadline) {
+    co_await entry->changed.wait(deadline);
+  }
+  co_return entry->record.state;
+}
+
+std::shared_ptr<Entry> Sandboxes::require(const Caller& caller, const std::string& id) const {
+  auto entry = runner_->find(id);
+  if (!entry || entry->record.organizationId != caller.organizationId) throw noSuchSandbox(id);
+  return entry;
+}
+
+void Sandboxes::refuseIfShuttingDown() const {
+  if (shuttingDown_) {
+    throw Error(Code::ServiceUnavailable, "the server is shutting down; try again once it is back");
+  }
+}
+
+}  // namespace sandlot::control

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "store/states.h"
+
+namespace sandlot::node {
+
+// What a node does to a sandbox.
+enum class Step {
+  Create,
+  Pause,
+  Resume,
+  Suspend,
+  Restore,
+  RestoreOrBoot,
+  Boot,
+  Stop,
+  Kill,
+  Delete
+};
+
+struct Transition {
+  Step step;
+  store::State during;
+};
+
+// The state that the action asks for. Action::Update has none.
+std::optional<store::State> goalOf(store::Action action);
+
+// Empty if the action cannot be taken from that state.
+std::optional<Transition> transitionFor(store::Action action, store::State from);
+
+// Whether a sandbox that rests in this state has a VM.
+inline bool isResident(store::State state) {
+  return state == store::State::Running || state == store::State::Paused;
+}
+
+}  // namespace sandlot::node

@@ -1,0 +1,94 @@
+#include "node/local_node.h"
+
+#include "node/sandbox.h"
+#include "vmm/host.h"
+
+namespace sandlot::node {
+namespace {
+
+class LocalNode final : public Node {
+ public:
+  LocalNode(vmm::Driver& driver, image::Library& library, const fs::path& dataDir,
+            Capacity capacity)
+      : folder_(dataDir / "sandboxes"),
+        snapshots_(driver, library, dataDir / "booting"),
+        capacity_(capacity),
+        host_{driver, library, snapshots_, capacity_, [](const std::string&) {}} {}
+
+  Task<> open() {
+    co_await offload([&] { makePrivateFolder(folder_); });
+    co_await snapshots_.sweep();
+  }
+
+  Task<Status> recover(SandboxSpec spec, store::State recorded) override {
+    const auto sandbox = findOrAdd(spec);
+    co_await sandbox->recover(recorded);
+    // What it is made of is settled only when its create runs.
+    if (sandbox->status().state == store::State::Creating) sandboxes_.erase(spec.id);
+    co_return sandbox->status();
+  }
+
+  Task<> perform(Step step, SandboxSpec spec) override {
+    const auto sandbox = findOrAdd(spec);
+    const auto failure = co_await attempt(sandbox->perform(step));
+    if (sandbox->status().state == store::State::Deleted) sandboxes_.erase(spec.id);
+    if (failure) throw Error(*failure);
+  }
+
+  Task<Status> status(std::string id) override {
+    const auto found = sandboxes_.find(id);
+    co_return found != sandboxes_.end() ? found->second->status() : kGone;
+  }
+
+  void onEnded(std::function<void(const std::string&)> listener) override {
+    host_.onEnded = std::move(listener);
+  }
+
+  Task<std::shared_ptr<link::Channel>> openChannel(std::string id) override {
+    const auto found = sandboxes_.find(id);
+    const auto guest = found != sandboxes_.end() ? found->second->guest() : nullptr;
+    if (!guest || guest->hasEnded()) throw link::Interrupted();
+    co_return co_await guest->open();
+  }
+
+  Task<std::string> console(std::string id) override {
+    co_return co_await offload([&] { return Console::readLog(folder_ / id); });
+  }
+
+  Task<> prepare(image::Release release) override {
+    co_await snapshots_.obtain(release, release.shape);
+  }
+
+  Task<std::vector<BaseSnapshotInfo>> baseSnapshots(image::Release release) override {
+    return snapshots_.list(std::move(release));
+  }
+
+  Task<> close() override { return snapshots_.abandon(); }
+
+ private:
+  std::shared_ptr<Sandbox> findOrAdd(const SandboxSpec& spec) {
+    auto& sandbox = sandboxes_[spec.id];
+    if (!sandbox) sandbox = std::make_shared<Sandbox>(host_, spec, folder_ / spec.id);
+    return sandbox;
+  }
+
+  inline static const Status kGone{.state = store::State::Deleted};
+
+  fs::path folder_;
+  BaseSnapshots snapshots_;
+  Capacity capacity_;
+  Host host_;
+  std::map<std::string, std::shared_ptr<Sandbox>> sandboxes_;
+};
+
+}  // namespace
+
+Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
+                                          fs::path dataDir, std::optional<int64_t> memoryMib) {
+  const Capacity capacity(vmm::hostCpuCount(), memoryMib.value_or(vmm::hostMemoryMib()));
+  auto node = std::make_unique<LocalNode>(driver, library, dataDir, capacity);
+  co_await node->open();
+  co_return node;
+}
+
+}  // namespace sandlot::node

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "image/library.h"
+#include "node/node.h"
+#include "vmm/driver.h"
+
+namespace sandlot::node {
+
+// The node of this machine. `memoryMib` is what it may promise in all; unset, what the host has.
+Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
+                                          fs::path dataDir, std::optional<int64_t> memoryMib);
+
+}  // namespace sandlot::node

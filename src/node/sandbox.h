@@ -1,0 +1,65 @@
+#pragma once
+
+#include "node/base_snapshots.h"
+#include "node/capacity.h"
+#include "node/guest.h"
+#include "node/sandbox_folder.h"
+
+namespace sandlot::node {
+
+// What the sandboxes of a node share.
+struct Host {
+  vmm::Driver& driver;
+  image::Library& library;
+  BaseSnapshots& snapshots;
+  Capacity& capacity;
+  std::function<void(const std::string& id)> onEnded;
+};
+
+// One sandbox on this machine: the steps of the lifecycle, on its folder and its VM.
+class Sandbox : public std::enable_shared_from_this<Sandbox> {
+ public:
+  Sandbox(Host& host, SandboxSpec spec, fs::path folder)
+      : host_(host), spec_(std::move(spec)), folder_(std::move(folder)) {}
+
+  const Status& status() const { return status_; }
+  // Null while it has no VM.
+  const std::shared_ptr<Guest>& guest() const { return guest_; }
+
+  Task<> recover(store::State recorded);
+  Task<> perform(Step step);
+
+ private:
+  Task<> run(Step step);
+  Task<> adopt(store::State recorded);
+  Task<> create();
+  Task<> pause();
+  Task<> resume();
+  Task<> suspend();
+  Task<> writeSnapshot();
+  Task<> restore();
+  Task<> restoreOrBoot();
+  Task<> boot();
+  Task<> stop(bool gently);
+  Task<> remove();
+
+  void attach(std::shared_ptr<Guest> guest, Capacity::Reservation reservation);
+  Task<> release();
+  // Lets a new VM run and tells its agent who it is. If that fails, so has the sandbox.
+  Task<> activate();
+  Task<> identify(Duration patience);
+  Task<> noteIfEnded();
+  static Task<> watch(std::shared_ptr<Sandbox> self, std::shared_ptr<Guest> guest);
+  void settle(store::State state, std::string reason = {}, std::string message = {});
+  vmm::MachineSpec machineSpec() const;
+
+  Host& host_;
+  SandboxSpec spec_;
+  SandboxFolder folder_;
+  Status status_;
+  std::shared_ptr<Guest> guest_;
+  Capacity::Reservation reservation_;
+  Mutex stepping_;
+};
+
+}  // namespace sandlot::node

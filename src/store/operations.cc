@@ -1,0 +1,95 @@
+#include "store/operations.h"
+
+#include "store/document.h"
+
+namespace sandlot::store {
+namespace {
+
+json::value toJson(const std::optional<Error>& error) {
+  if (!error) return nullptr;
+  json::object details;
+  for (const auto& [key, value] : error->details()) details[key] = value;
+  return {{"code", kCodeNames[error->code()]}, {"message", error->what()}, {"details", details}};
+}
+
+std::optional<Error> errorFromJson(const json::value& value) {
+  if (value.is_null()) return std::nullopt;
+  Error error(getNamed(kCodeNames, value, "code").value(), getText(value, "message"));
+  for (const auto& [key, text] : value.at("details").as_object()) {
+    error = error.with(std::string(key), text.as_string());
+  }
+  return error;
+}
+
+json::object toDocument(const Operation& operation) {
+  json::array events;
+  for (const OperationEvent& event : operation.events) {
+    events.push_back({{"type", event.type}, {"time", timeToJson(event.time)}});
+  }
+  return {{"action", kActionNames[operation.action]},
+          {"arguments", operation.arguments},
+          {"state", kOperationStateNames[operation.state]},
+          {"error", toJson(operation.error)},
+          {"result_state", nameToJson(kStateNames, operation.resultState)},
+          {"already_completed", operation.alreadyCompleted},
+          {"events", events},
+          {"created_at", timeToJson(operation.createdAt)},
+          {"started_at", timeToJson(operation.startedAt)}};
+}
+
+Operation fromRow(const Row& row) {
+  const json::value document = json::parse(row[4].text());
+  Operation operation{.id = row[0].text(),
+                      .organizationId = row[1].text(),
+                      .sandboxId = row[2].text(),
+                      .action = getNamed(kActionNames, document, "action").value(),
+                      .arguments = document.at("arguments").as_object(),
+                      .state = getNamed(kOperationStateNames, document, "state").value(),
+                      .error = errorFromJson(document.at("error")),
+                      .resultState = getNamed(kStateNames, document, "result_state"),
+                      .alreadyCompleted = get<bool>(document, "already_completed"),
+                      .createdAt = getTime(document, "created_at").value(),
+                      .startedAt = getTime(document, "started_at"),
+                      .completedAt = row[3].optionalTime()};
+  for (const json::value& event : document.at("events").as_array()) {
+    operation.events.push_back({getText(event, "type"), getTime(event, "time").value()});
+  }
+  return operation;
+}
+
+std::vector<Operation> select(Transaction& transaction, const std::string& condition,
+                              const Row& parameters) {
+  std::vector<Operation> operations;
+  for (const Row& row : transaction.run(
+           "SELECT id, organization_id, sandbox_id, completed_at, document FROM operations WHERE " +
+               condition,
+           parameters)) {
+    operations.push_back(fromRow(row));
+  }
+  return operations;
+}
+
+}  // namespace
+
+void saveOperation(Transaction& transaction, const Operation& operation) {
+  transaction.run(
+      "INSERT INTO operations VALUES ($1, $2, $3, $4, $5) "
+      "ON CONFLICT (id) DO UPDATE SET completed_at = $4, document = $5",
+      {operation.id, operation.organizationId, operation.sandboxId, operation.completedAt,
+       json::serialize(toDocument(operation))});
+}
+
+std::optional<Operation> findOperation(Transaction& transaction, const std::string& id) {
+  auto found = select(transaction, "id = $1", {id});
+  return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+}
+
+std::vector<Operation> unfinishedOperations(Transaction& transaction) {
+  return select(transaction, "completed_at IS NULL ORDER BY id", {});
+}
+
+void purgeOperations(Transaction& transaction, Time endedBefore) {
+  transaction.run("DELETE FROM operations WHERE completed_at < $1", {endedBefore});
+}
+
+}  // namespace sandlot::store

@@ -1,0 +1,143 @@
+#include "store/sandboxes.h"
+
+#include <fmt/format.h>
+
+#include "store/document.h"
+
+namespace sandlot::store {
+namespace {
+
+constexpr std::string_view kSelect =
+    "SELECT id, organization_id, name, state, template_name, updated_at, document FROM sandboxes";
+
+json::value toJson(const std::optional<Expiry>& expiry) {
+  if (!expiry) return nullptr;
+  return {{"timeout", expiry->timeout.count()},
+          {"action", kActionNames[expiry->action]},
+          {"renewed_by_access", expiry->renewedByAccess},
+          {"wake_on_access", expiry->wakeOnAccess}};
+}
+
+std::optional<Expiry> expiryFromJson(const json::value& value) {
+  if (value.is_null()) return std::nullopt;
+  return Expiry{Duration(get<int64_t>(value, "timeout")),
+                getNamed(kActionNames, value, "action").value(),
+                get<bool>(value, "renewed_by_access"), get<bool>(value, "wake_on_access")};
+}
+
+json::object toDocument(const Sandbox& sandbox) {
+  return {{"reason", sandbox.reason},
+          {"message", sandbox.message},
+          {"template_reference", sandbox.templateReference},
+          {"template_digest", sandbox.templateDigest},
+          {"requested_vcpus", orNull(sandbox.requested.vcpus)},
+          {"requested_memory_mib", orNull(sandbox.requested.memoryMib)},
+          {"requested_disk_mib", orNull(sandbox.requested.diskMib)},
+          {"shape", vmm::toJson(sandbox.shape)},
+          {"environment", json::value_from(sandbox.environment)},
+          {"metadata", sandbox.metadata},
+          {"expiry", toJson(sandbox.expiry)},
+          {"expires_at", timeToJson(sandbox.expiresAt)},
+          {"vmm", sandbox.vmm},
+          {"isolation", sandbox.isolation},
+          {"started_from", sandbox.startedFrom},
+          {"boots", sandbox.boots},
+          {"state_before_shutdown", nameToJson(kStateNames, sandbox.stateBeforeShutdown)},
+          {"created_at", timeToJson(sandbox.createdAt)}};
+}
+
+Sandbox fromRow(const Row& row) {
+  const json::value document = json::parse(row[6].text());
+  return {.id = row[0].text(),
+          .organizationId = row[1].text(),
+          .name = row[2].optionalText(),
+          .state = kStateNames.find(row[3].text()).value(),
+          .reason = getText(document, "reason"),
+          .message = getText(document, "message"),
+          .templateReference = getText(document, "template_reference"),
+          .templateName = row[4].text(),
+          .templateDigest = getText(document, "template_digest"),
+          .requested = {getOptional<int64_t>(document, "requested_vcpus"),
+                        getOptional<int64_t>(document, "requested_memory_mib"),
+                        getOptional<int64_t>(document, "requested_disk_mib")},
+          .shape = vmm::shapeFromJson(document.at("shape")),
+          .environment = get<StringMap>(document, "environment"),
+          .metadata = document.at("metadata").as_object(),
+          .expiry = expiryFromJson(document.at("expiry")),
+          .expiresAt = getTime(document, "expires_at"),
+          .vmm = getText(document, "vmm"),
+          .isolation = getText(document, "isolation"),
+          .startedFrom = getText(document, "started_from"),
+          .boots = get<int64_t>(document, "boots"),
+          .stateBeforeShutdown = getNamed(kStateNames, document, "state_before_shutdown"),
+          .createdAt = getTime(document, "created_at").value(),
+          .updatedAt = row[5].time()};
+}
+
+std::vector<Sandbox> select(Transaction& transaction, std::string_view condition,
+                            const Row& parameters) {
+  std::vector<Sandbox> sandboxes;
+  for (const Row& row :
+       transaction.run(fmt::format("{} WHERE {}", kSelect, condition), parameters)) {
+    sandboxes.push_back(fromRow(row));
+  }
+  return sandboxes;
+}
+
+}  // namespace
+
+void saveSandbox(Transaction& transaction, const Sandbox& sandbox) {
+  transaction.run(
+      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE "
+      "SET name = $3, state = $4, template_name = $5, updated_at = $6, document = $7",
+      {sandbox.id, sandbox.organizationId, sandbox.name, kStateNames[sandbox.state],
+       sandbox.templateName, sandbox.updatedAt, json::serialize(toDocument(sandbox))});
+  transaction.run("DELETE FROM sandbox_metadata WHERE sandbox_id = $1", {sandbox.id});
+  for (const auto& [key, value] : sandbox.metadata) {
+    const std::string text =
+        value.is_string() ? std::string(value.get_string()) : json::serialize(value);
+    transaction.run("INSERT INTO sandbox_metadata VALUES ($1, $2, $3)",
+                    {sandbox.id, std::string(key), text});
+  }
+}
+
+std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& id) {
+  auto found = select(transaction, "id = $1", {id});
+  return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+}
+
+std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
+                                   const SandboxFilter& filter, const std::string& after,
+                                   size_t limit) {
+  Row parameters;
+  const auto parameter = [&](Value value) {
+    parameters.push_back(std::move(value));
+    return fmt::format("${}", parameters.size());
+  };
+  std::string sql = "state <> 'deleted' AND organization_id = " + parameter(organizationId);
+  if (!after.empty()) sql += " AND id < " + parameter(after);
+  if (filter.name) sql += " AND name = " + parameter(filter.name);
+  if (filter.templateName) sql += " AND template_name = " + parameter(filter.templateName);
+  if (!filter.states.empty()) {
+    std::set<std::string_view> names;
+    for (const State state : filter.states) names.insert(kStateNames[state]);
+    sql += fmt::format(" AND state IN ('{}')", fmt::join(names, "', '"));
+  }
+  for (const auto& [key, value] : filter.metadata) {
+    sql += " AND EXISTS (SELECT 1 FROM sandbox_metadata WHERE sandbox_id = id AND key = " +
+           parameter(key);
+    sql += " AND value = " + parameter(value) + ")";
+  }
+  sql += " ORDER BY id DESC LIMIT " + parameter(static_cast<int64_t>(limit));
+  return select(transaction, sql, parameters);
+}
+
+std::vector<Sandbox> undeletedSandboxes(Transaction& transaction) {
+  return select(transaction, "state <> 'deleted'", {});
+}
+
+void purgeDeletedSandboxes(Transaction& transaction, Time before) {
+  transaction.run("DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < $1", {before});
+}
+
+}  // namespace sandlot::store
