@@ -118,6 +118,7 @@ Task<> ClientFrames::feed([[maybe_unused]] std::shared_ptr<ClientFrames> self) {
 
 Task<> ClientFrames::write(Input input) {
   const std::string& id = attachment_->sessionId();
+  co_await attachment_->awake();
   if (input.bytes) {
     co_await attachment_->agent().writeInput(id, std::move(*input.bytes));
     co_await acknowledge("input_accepted", input.sequence);

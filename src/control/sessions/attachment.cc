@@ -65,6 +65,13 @@ Task<bool> Attachment::started() {
   co_return started_;
 }
 
+Task<> Attachment::awake() {
+  State state = co_await sandboxes_.waitWhile(sandbox().id, State::Running, Deadline());
+  while ((isAway(state) || isFrozen(state)) && !closed_) {
+    state = co_await sandboxes_.waitWhile(sandbox().id, state, after(kLinger));
+  }
+}
+
 void Attachment::announce(event::Any event) {
   if (closed_) return;
   events_.push_back(std::move(event));

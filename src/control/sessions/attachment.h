@@ -34,6 +34,8 @@ class Attachment {
   void fail(event::Failed failure);
   // Waits until the guest knows of the session, and says whether it ever will.
   Task<bool> started();
+  // Waits while the sandbox is paused or suspended, unless the attachment has closed.
+  Task<> awake();
 
   // The rest is for the producer.
 
