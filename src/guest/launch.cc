@@ -175,7 +175,7 @@ Child launch(const link::Command& command, const Machine& machine) {
     throw badField("command", "the command names no program");
   }
   if (command.cwd.find('\0') != std::string::npos) throw badField("cwd", "cwd holds a NUL");
-  Plan plan{.user = machine.user(command.user)};
+  Plan plan{.user = machine.user(Accounts::read(), command.user)};
   plan.cwd = command.cwd.empty() ? machine.workdir(plan.user) : resolvePath(command.cwd, plan.user);
   // Accounts such as nobody have no home to start in.
   plan.cwdIsOptional = command.cwd.empty() && plan.cwd == plan.user.home;

@@ -41,12 +41,6 @@ void overwrite(const Fd& file, std::string_view content) {
   file.resize(content.size());
 }
 
-void setClock(Time time) {
-  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
-  const timespec value{seconds.time_since_epoch().count(), (time - seconds) / 1ns};
-  checked(clock_settime(CLOCK_REALTIME, &value), "set the clock");
-}
-
 // Clones begin with the same generator state, so it is replaced at once, not at the next interval.
 void reseed(const Fd& random, std::string_view entropy) {
   struct {
@@ -82,8 +76,8 @@ Machine::Machine(Fd disk)
   rename("sandbox");
 }
 
-User Machine::user(std::string_view name) const {
-  return Accounts::read().find(name.empty() ? identity_.user : name);
+User Machine::user(const Accounts& accounts, std::string_view name) const {
+  return accounts.find(name.empty() ? identity_.user : name);
 }
 
 std::string Machine::workdir(const User& user) const {
@@ -91,7 +85,8 @@ std::string Machine::workdir(const User& user) const {
 }
 
 void Machine::identify(link::IdentifyRequest request) {
-  setClock(request.time);
+  const timespec time = toTimespec(request.time);
+  checked(clock_settime(CLOCK_REALTIME, &time), "set the clock");
   reseed(random_, request.entropy);
   const std::string& hostname = request.identity.hostname;
   if (!hostname.empty() && hostname != identity_.hostname)
@@ -141,6 +136,11 @@ void Machine::sealDisk() const {
       fsconfig(settings.get(), FSCONFIG_CMD_RECONFIGURE, nullptr, nullptr, 0) < 0) {
     report("cannot make the disk read-only: " + std::generic_category().message(errno));
   }
+}
+
+timespec toTimespec(Time time) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  return {seconds.time_since_epoch().count(), (time - seconds) / 1ns};
 }
 
 void serveMachine(Dispatcher& dispatcher, Machine& machine) {

@@ -14,7 +14,7 @@ class Machine {
   const Limits& limits() const { return limits_; }
   const link::Identity& identity() const { return identity_; }
   // Empty means the default user.
-  User user(std::string_view name) const;
+  User user(const Accounts& accounts, std::string_view name) const;
   // Where an empty path or cwd leads.
   std::string workdir(const User& user) const;
 
@@ -33,6 +33,8 @@ class Machine {
   Fd hosts_;
   Fd hostname_;
 };
+
+timespec toTimespec(Time time);
 
 void serveMachine(Dispatcher& dispatcher, Machine& machine);
 

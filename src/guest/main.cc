@@ -2,6 +2,8 @@
 #include <unistd.h>
 
 #include "guest/boot.h"
+#include "guest/files/services.h"
+#include "guest/ports.h"
 #include "guest/process_table.h"
 #include "guest/transport.h"
 
@@ -14,6 +16,12 @@ namespace {
   Dispatcher dispatcher;
   serveMachine(dispatcher, machine);
   serveProcesses(dispatcher, processes, machine);
+  serveNames(dispatcher, machine);
+  serveReading(dispatcher, machine);
+  serveUploads(dispatcher, machine);
+  serveWatchers(dispatcher, machine);
+  serveChanges(dispatcher, machine);
+  servePorts(dispatcher);
 
   link::GuestEnd end([&](std::shared_ptr<link::Lane> lane) { dispatcher.adopt(std::move(lane)); });
   Transport transport(kernelArgument("sandlot.link"), end);

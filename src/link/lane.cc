@@ -95,7 +95,8 @@ void Lane::close() {
   discarding_ = true;
   if (owner_ == nullptr) return;
   if (owner_->side_ == Multiplexer::Side::Guest) return finish();
-  if (finished_ && peerFinished_ && hasRoom()) return;
+  // The last words may go out on their own, if they are few.
+  if (finished_ && peerFinished_ && queued_ <= kLaneWindow / 2) return;
   nghttp2_submit_rst_stream(owner_->session_, NGHTTP2_FLAG_NONE, id_, NGHTTP2_CANCEL);
   owner_->wake();
   owner_->remove(id_, true);

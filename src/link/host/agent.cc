@@ -15,22 +15,22 @@ constexpr Duration kClockTolerance = 1s;
 constexpr int kClockAttempts = 3;
 
 // A request that waited for a boot carried an old time, so a slow one is made again.
-Task<> sendIdentity(std::shared_ptr<Endpoint> endpoint, Duration patience, Identity identity) {
+Task<> sendIdentity(Agent agent, Identity identity) {
   IdentifyRequest request{std::move(identity)};
   for (int attempts = 0; attempts < kClockAttempts; ++attempts) {
     request.time = now();
     request.entropy = randomBytes(kEntropySize);
-    Call call = makeCall(endpoint, patience, Method::Identify, request);
+    Call call = makeCall(agent, Method::Identify, request);
     co_await tell(std::move(call));
     if (now() - request.time < kClockTolerance) break;
   }
 }
 
-Task<> sendInput(std::shared_ptr<Endpoint> endpoint, std::string id, std::string bytes) {
+Task<> sendInput(Agent agent, std::string id, std::string bytes) {
   std::string_view rest = bytes;
   do {
     const InputRequest request{id, rest.substr(0, kInputPiece)};
-    Call call = makeCall(endpoint, Duration::max(), Method::WriteInput, request, Repeat::Harmful);
+    Call call = makeCall(agent, Method::WriteInput, request, Repeat::Harmful);
     co_await tell(std::move(call));
     rest.remove_prefix(request.bytes.size());
   } while (!rest.empty());
@@ -65,48 +65,41 @@ Task<std::vector<ProcessInfo>> askProcesses(Call call) {
 
 }  // namespace
 
-Task<> Agent::identify(Identity identity) const {
-  return sendIdentity(endpoint_, patience_, std::move(identity));
-}
+Task<> Agent::identify(Identity identity) const { return sendIdentity(*this, std::move(identity)); }
 
-Task<> Agent::flush() const {
-  return tell(makeCall(endpoint_, patience_, Method::Flush, Nothing()));
-}
+Task<> Agent::flush() const { return tell(makeCall(*this, Method::Flush, Nothing())); }
 
 Task<> Agent::shutDown(Duration grace) const {
   const Duration patience = std::min(patience_, Duration::max() - grace) + grace;
-  return tell(
-      makeCall(endpoint_, patience, Method::ShutDown, ShutDownRequest{grace}, Repeat::Harmful));
+  return tell(makeCall(Agent(endpoint_, patience), Method::ShutDown, ShutDownRequest{grace},
+                       Repeat::Harmful));
 }
 
-Task<Usage> Agent::usage() const {
-  return ask<Usage>(makeCall(endpoint_, patience_, Method::Usage, Nothing()));
-}
+Task<Usage> Agent::usage() const { return ask<Usage>(makeCall(*this, Method::Usage, Nothing())); }
 
 Task<uint32_t> Agent::start(Command command) const {
-  return askPid(makeCall(endpoint_, patience_, Method::Start, command));
+  return askPid(makeCall(*this, Method::Start, command));
 }
 
 Task<> Agent::writeInput(std::string id, std::string bytes) const {
-  return sendInput(endpoint_, std::move(id), std::move(bytes));
+  return sendInput(Agent(endpoint_, Duration::max()), std::move(id), std::move(bytes));
 }
 
 Task<> Agent::closeInput(std::string id) const {
-  return tell(
-      makeCall(endpoint_, patience_, Method::CloseInput, Name{std::move(id)}, Repeat::Harmful));
+  return tell(makeCall(*this, Method::CloseInput, Name{std::move(id)}, Repeat::Harmful));
 }
 
 Task<> Agent::signal(std::string id, int number) const {
   const SignalRequest request{std::move(id), number};
-  return tell(makeCall(endpoint_, patience_, Method::Signal, request, Repeat::Harmful));
+  return tell(makeCall(*this, Method::Signal, request, Repeat::Harmful));
 }
 
 Task<> Agent::resize(std::string id, TerminalSize size) const {
-  return tell(makeCall(endpoint_, patience_, Method::Resize, ResizeRequest{std::move(id), size}));
+  return tell(makeCall(*this, Method::Resize, ResizeRequest{std::move(id), size}));
 }
 
 Task<std::vector<ProcessInfo>> Agent::processes() const {
-  return askProcesses(makeCall(endpoint_, patience_, Method::ListProcesses, Nothing()));
+  return askProcesses(makeCall(*this, Method::ListProcesses, Nothing()));
 }
 
 Task<ProcessInfo> Agent::process(std::string id) const {
@@ -114,7 +107,7 @@ Task<ProcessInfo> Agent::process(std::string id) const {
 }
 
 Task<ProcessInfo> Agent::findProcess(ProcessSelector selector) const {
-  return askProcess(makeCall(endpoint_, patience_, Method::FindProcess, selector));
+  return askProcess(makeCall(*this, Method::FindProcess, selector));
 }
 
 }  // namespace sandlot::link

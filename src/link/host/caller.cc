@@ -11,6 +11,8 @@ constexpr int kOpenAttempts = 4;
 // What a result costs the host beyond its bytes.
 constexpr size_t kResultCost = 256;
 
+Task<> quietly(Task<> task) { co_await attempt(std::move(task)); }
+
 }  // namespace
 
 std::string randomId() { return randomBytes(kIdSize); }
@@ -71,6 +73,8 @@ Task<std::string> askBytes(Call call) {
 }
 
 Task<> tell(Call call) { co_await askBytes(std::move(call)); }
+
+void tellInBackground(Call call) { spawn(quietly(tell(std::move(call)))); }
 
 Task<std::optional<std::string>> Subscription::next(Duration patience) {
   const Deadline deadline = after(patience);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "link/host/channel.h"
+#include "link/host/agent.h"
 #include "link/protocol.h"
 
 // How requests are made. Only this folder's sources need it.
@@ -20,9 +20,9 @@ std::string randomId();
 std::string encodeRequest(Method method, std::string_view body, Repeat repeat);
 
 template <typename Body>
-Call makeCall(std::shared_ptr<Endpoint> endpoint, Duration patience, Method method,
-              const Body& body, Repeat repeat = Repeat::Harmless) {
-  return {std::move(endpoint), patience, encodeRequest(method, encode(body), repeat)};
+Call makeCall(const Agent& agent, Method method, const Body& body,
+              Repeat repeat = Repeat::Harmless) {
+  return {agent.endpoint(), agent.patience(), encodeRequest(method, encode(body), repeat)};
 }
 
 // Opens a channel and sends the request. It never throws Interrupted, so a caller that tries again
@@ -35,6 +35,8 @@ Task<std::optional<std::string>> nextResult(Channel& channel, Deadline deadline)
 Task<std::vector<std::string>> collect(Call call, size_t limit);
 Task<std::string> askBytes(Call call);
 Task<> tell(Call call);
+// For clean-up that the agent would otherwise do later by itself. Nobody learns of a failure.
+void tellInBackground(Call call);
 
 template <typename Result>
 Task<Result> ask(Call call) {

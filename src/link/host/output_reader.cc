@@ -6,14 +6,10 @@ namespace {
 
 constexpr size_t kAcknowledgeEvery = kUnacknowledgedLimit / 4;
 
-Task<> releaseQuietly(Call call) { co_await attempt(tell(std::move(call))); }
-
 class ResumingReader final : public OutputReader {
  public:
-  ResumingReader(std::shared_ptr<Endpoint> endpoint, Duration patience, std::string process,
-                 std::optional<uint64_t> sequence)
-      : endpoint_(std::move(endpoint)),
-        patience_(patience),
+  ResumingReader(Agent agent, std::string process, std::optional<uint64_t> sequence)
+      : agent_(std::move(agent)),
         returned_{std::move(process), randomId(), sequence},
         delivered_(sequence) {}
   ~ResumingReader() override { cancel(); }
@@ -44,7 +40,7 @@ class ResumingReader final : public OutputReader {
     subscription_.cancel();
     if (exit_) return;
     const OutputCursor cursor{returned_.process, returned_.reader, delivered_};
-    spawn(releaseQuietly(makeCall(endpoint_, patience_, Method::ReleaseOutput, cursor)));
+    tellInBackground(makeCall(agent_, Method::ReleaseOutput, cursor));
   }
 
  private:
@@ -53,24 +49,22 @@ class ResumingReader final : public OutputReader {
     return subscription_.offer(encode(Number{delivered_.value_or(0)}));
   }
 
-  std::shared_ptr<Endpoint> endpoint_;
-  Duration patience_;
+  Agent agent_;
   OutputCursor returned_;              // Up to the last event that next() returned.
   std::optional<uint64_t> delivered_;  // Up to the last one that the caller has dealt with.
   size_t unacknowledged_ = 0;
   std::optional<Exit> exit_;
-  Subscription subscription_{
-      [this] { return makeCall(endpoint_, patience_, Method::ReadOutput, returned_); }};
+  Subscription subscription_{[this] { return makeCall(agent_, Method::ReadOutput, returned_); }};
 };
 
 }  // namespace
 
 std::unique_ptr<OutputReader> Agent::readOutput(std::string id, uint64_t sequence) const {
-  return std::make_unique<ResumingReader>(endpoint_, patience_, std::move(id), sequence);
+  return std::make_unique<ResumingReader>(*this, std::move(id), sequence);
 }
 
 std::unique_ptr<OutputReader> Agent::readUndeliveredOutput(std::string id) const {
-  return std::make_unique<ResumingReader>(endpoint_, patience_, std::move(id), std::nullopt);
+  return std::make_unique<ResumingReader>(*this, std::move(id), std::nullopt);
 }
 
 }  // namespace sandlot::link

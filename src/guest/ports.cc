@@ -1,0 +1,175 @@
+#include "guest/ports.h"
+
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <set>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "link/file_protocol.h"
+
+namespace sandlot::guest {
+namespace {
+
+// Returns the errno, or 0 once the connection is made.
+int connectToLoopback(const Fd& socket, int family, uint16_t port) {
+  const sockaddr_in four{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in6 six{
+      .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback};
+  const int result =
+      family == AF_INET
+          ? ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&four), sizeof four)
+          : ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&six), sizeof six);
+  return result == 0 || errno == EISCONN ? 0 : errno;
+}
+
+class PortResponder final : public Responder {
+ public:
+  PortResponder(uint16_t port, Action wake) : port_(port), wake_(std::move(wake)) { open(AF_INET); }
+
+  ~PortResponder() override {
+    // The server must not take a request that was cut short for a whole one.
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    if (!inputEnded_) setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  }
+
+  bool step(link::Lane& lane) override {
+    if (!connected_) {
+      if (!connect()) return true;
+      connected_ = true;
+      sendResult(lane, link::Nothing());
+    }
+    if (!inputEnded_) forwardInput(lane);
+    if (!outputEnded_) forwardOutput(lane);
+    return !inputEnded_ || !outputEnded_;
+  }
+
+ private:
+  void open(int family) {
+    watch_.reset();
+    family_ = family;
+    socket_ =
+        Fd(checked(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), "make a socket"));
+    const int on = 1;
+    setsockopt(socket_.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    watch_.emplace(socket_.get(), EPOLLIN | EPOLLOUT | EPOLLET, wake_);
+  }
+
+  // Calling connect() again tells how the first call has fared.
+  bool connect() {
+    const int number = connectToLoopback(socket_, family_, port_);
+    if (number == 0) return true;
+    if (number == EINPROGRESS || number == EALREADY) return false;
+    if (family_ == AF_INET && number == ECONNREFUSED) {
+      open(AF_INET6);
+      return connect();
+    }
+    const std::string port = "port " + std::to_string(port_);
+    if (family_ == AF_INET) throwSystemError("connect to " + port, number);
+    throw Error(Code::FailedPrecondition, "nothing in the sandbox listens on " + port,
+                ECONNREFUSED);
+  }
+
+  void forwardInput(link::Lane& lane) {
+    while (true) {
+      if (written_ == segment_.size()) {
+        auto segment = lane.receive();
+        if (!segment) break;
+        segment_ = std::move(*segment);
+        written_ = 0;
+      }
+      const ssize_t count =
+          send(socket_.get(), &segment_[written_], segment_.size() - written_, MSG_NOSIGNAL);
+      if (count < 0 && errno == EAGAIN) return;
+      // A server that has stopped reading may still have answered, so the rest is just dropped.
+      if (count < 0 && errno == ECONNRESET) wasReset_ = true;
+      written_ = count < 0 ? segment_.size() : written_ + count;
+    }
+    if (!lane.ended()) return;
+    shutdown(socket_.get(), SHUT_WR);
+    inputEnded_ = true;
+  }
+
+  void forwardOutput(link::Lane& lane) {
+    static std::array<char, 2 * link::kSegmentSize> buffer;
+    while (lane.hasRoom()) {
+      const ssize_t count = recv(socket_.get(), buffer.data(), buffer.size(), 0);
+      if (count < 0 && errno == EAGAIN) return;
+      if (count < 0 || (count == 0 && wasReset_)) {
+        throw Error(Code::FailedPrecondition, "the server in the sandbox reset the connection",
+                    ECONNRESET);
+      }
+      if (count == 0) {
+        outputEnded_ = true;
+        return lane.finish();
+      }
+      std::string segment;
+      segment.reserve(count + 1);
+      segment.append(buffer.data(), count);
+      lane.send(link::packResult(std::move(segment)));
+    }
+  }
+
+  uint16_t port_;
+  Action wake_;
+  int family_ = AF_INET;
+  Fd socket_;
+  std::optional<Watch> watch_;
+  std::string segment_;
+  size_t written_ = 0;
+  bool connected_ = false;
+  bool wasReset_ = false;
+  bool inputEnded_ = false;
+  bool outputEnded_ = false;
+};
+
+uint32_t parseHex(std::string_view digits) {
+  uint32_t number = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), number, 16);
+  return number;
+}
+
+// The kernel prints an address as 32-bit words, each as it lies in memory.
+std::string addressText(int family, std::string_view digits) {
+  constexpr size_t kWordDigits = 8;
+  std::array<uint32_t, 4> words{};
+  for (size_t index = 0; index < words.size() && index * kWordDigits < digits.size(); ++index) {
+    words[index] = parseHex(digits.substr(index * kWordDigits, kWordDigits));
+  }
+  std::array<char, INET6_ADDRSTRLEN> text{};
+  inet_ntop(family, words.data(), text.data(), text.size());
+  return text.data();
+}
+
+link::ListeningPorts listPorts() {
+  enum Column : size_t { kLocal = 1, kState = 3 };
+  std::set<std::pair<uint16_t, std::string>> found;
+  for (const auto& [family, path] :
+       {std::pair(AF_INET, "/proc/net/tcp"), std::pair(AF_INET6, "/proc/net/tcp6")}) {
+    const std::string table = readFileIfPresent(path).value_or("");
+    for (const std::string_view line : split(table, '\n')) {
+      const auto columns = split(trim(line), ' ');
+      if (columns.size() <= kState || parseHex(columns[kState]) != TCP_LISTEN) continue;
+      const auto local = split(columns[kLocal], ':');
+      found.emplace(parseHex(local.back()), addressText(family, local.front()));
+    }
+  }
+  link::ListeningPorts answer;
+  for (const auto& [port, address] : found) answer.ports.push_back({port, address});
+  return answer;
+}
+
+}  // namespace
+
+void servePorts(Dispatcher& dispatcher) {
+  using namespace link;
+  dispatcher.onStream<Number>(Method::Connect, [](Number port, Action wake) {
+    return std::make_unique<PortResponder>(static_cast<uint16_t>(port.value), std::move(wake));
+  });
+  dispatcher.onBlocking<Nothing>(Method::ListPorts, [](Nothing) { return &listPorts; });
+}
+
+}  // namespace sandlot::guest
