@@ -57,6 +57,9 @@ Limits reserveRoom() {
                                   readSetting("/proc/sys/kernel/pid_max"));
   const uint64_t pids = tasks - tasks / 8;
 
+  // Each command is a session, so a command with many busy processes does not starve the next.
+  writeFile("/proc/sys/kernel/sched_autogroup_enabled", "1");
+
   const fs::path workload = "/sys/fs/cgroup/workload";
   writeFile(workload.parent_path() / "cgroup.subtree_control", "+memory +pids");
   fs::create_directory(workload);

@@ -11,7 +11,7 @@ namespace {
 
 using Fields = std::vector<std::string_view>;
 
-enum Column : size_t { kName = 0, kId = 2, kGid = 3, kMembers = 3, kHome = 5, kShell = 6 };
+enum Column : size_t { kName = 0, kId = 2, kGid = 3, kMembers = 3, kHome = 5 };
 constexpr size_t kColumns = 7;
 constexpr uint64_t kMaxTableSize = 4 << 20;
 
@@ -67,8 +67,7 @@ User findUser(std::string_view passwd, std::string_view name) {
   return {.name = std::string(fields[kName]),
           .uid = uid,
           .gid = parseId(fields[kGid]).value_or(uid),
-          .home = std::string(fields[kHome].starts_with('/') ? fields[kHome] : "/"),
-          .shell = std::string(fields[kShell])};
+          .home = std::string(fields[kHome].starts_with('/') ? fields[kHome] : "/")};
 }
 
 std::string nameOf(std::string_view table, uint32_t id) {

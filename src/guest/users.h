@@ -14,7 +14,6 @@ struct User {
   gid_t gid = 0;
   std::vector<gid_t> groups;
   std::string home = "/";
-  std::string shell;
 };
 
 // What /etc/passwd and /etc/group say. A static program cannot use the image's NSS.

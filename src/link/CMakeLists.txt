@@ -7,3 +7,7 @@ sandlot_library(link_host ASYNC
   SOURCES host/agent.cc host/caller.cc host/connection.cc host/file_writer.cc host/files.cc
           host/output_reader.cc host/ports.cc host/watchers.cc
   LINKS sandlot_link)
+
+sandlot_test(link
+  SOURCES handshake_test.cc host/connection_test.cc protocol_test.cc
+  LINKS sandlot_link_host)

@@ -12,11 +12,24 @@ namespace {
 constexpr std::string_view kPadding = "\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF";
 constexpr std::string_view kHelloMagic = "\x8Fsandlot>hello\x01\xF8";
 constexpr std::string_view kWelcomeMagic = "\x8Fsandlot<ready\x01\xF8";
-constexpr size_t kHelloSize = kHelloMagic.size() + sizeof(uint32_t) + 3 * sizeof(uint64_t);
+constexpr size_t kHelloSize = kHelloMagic.size() + sizeof(uint32_t) + 4 * sizeof(uint64_t);
 constexpr size_t kWelcomeSize = kWelcomeMagic.size() + sizeof(uint32_t) + 2 * sizeof(uint64_t) + 1;
 
 std::string_view tail(std::string_view bytes, size_t count) {
   return bytes.substr(bytes.size() - std::min(count, bytes.size()));
+}
+
+// FNV-1a. It tells a HELLO from a cut one that the next connection's bytes have filled up.
+uint64_t digest(std::string_view bytes) {
+  uint64_t hash = 0xCBF29CE484222325;
+  for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001B3;
+  return hash;
+}
+
+bool isHello(std::string_view bytes) {
+  if (bytes.size() != kHelloSize || !bytes.starts_with(kHelloMagic)) return false;
+  std::string_view check = tail(bytes, sizeof(uint64_t));
+  return takeNumber<uint64_t>(check) == digest(bytes.substr(0, kHelloSize - sizeof(uint64_t)));
 }
 
 std::string welcomePrefix(uint64_t nonce) {
@@ -44,12 +57,13 @@ void keep(std::string& leftover, std::string_view rest) {
 void HostPipe::greet(uint64_t nonce) {
   nonce_ = nonce;
   unparsed_.clear();
-  std::string hello = std::string(kPadding).append(kHelloMagic);
+  std::string hello(kHelloMagic);
   appendNumber(hello, kProtocolVersion);
   appendNumber(hello, epoch_);
   appendNumber(hello, nonce);
   appendNumber(hello, frames_.received());
-  frames_.suspend(std::move(hello));
+  appendNumber(hello, digest(hello));
+  frames_.suspend(std::string(kPadding) + hello);
 }
 
 void HostPipe::receive(std::string_view bytes, const ByteSink& deliver) {
@@ -85,7 +99,7 @@ bool GuestPipe::receive(std::string_view bytes, const ByteSink& deliver) {
   std::string_view input = join(unparsed_, bytes);
   if (frames_.connected() && !frames_.parse(input, deliver)) frames_.suspend();
   const std::string_view last = tail(input, kHelloSize);
-  if (last.size() == kHelloSize && last.starts_with(kHelloMagic)) {
+  if (isHello(last)) {
     const bool resumed = answer(last.substr(kHelloMagic.size()));
     unparsed_.clear();
     return !resumed;

@@ -1,0 +1,74 @@
+#include "guest/output.h"
+
+#include <gtest/gtest.h>
+
+namespace sandlot::guest {
+namespace {
+
+class OutputTest : public testing::Test {
+ protected:
+  void writeMebibytes(int count) {
+    while (count-- > 0) output.append(link::OutputKind::Stdout, std::string(1 << 20, 'x'));
+  }
+
+  size_t total = 0;
+  Output output{total, [] {}};
+  Output::Reader first{"first", [] {}};
+  Output::Reader second{"second", [] {}};
+};
+
+TEST_F(OutputTest, KeepsOnlyTheLatestWithNobodyReading) {
+  writeMebibytes(10);
+  EXPECT_EQ(output.first(), 8);
+  EXPECT_EQ(output.unacknowledged(), 0);
+  EXPECT_EQ(total, output.cost());
+}
+
+TEST_F(OutputTest, DropsNothingThatTheFirstReaderHasNotAcknowledged) {
+  output.reserve();
+  writeMebibytes(5);
+  output.attach(first, 0);
+  output.attach(second, 0);
+  output.acknowledge(second, 5);
+  output.acknowledge(first, 2);
+  output.shrinkTo(0);
+  EXPECT_EQ(output.first(), 3);
+}
+
+TEST_F(OutputTest, KeepsTheHoldForAReaderThatIsAway) {
+  output.attach(first, 0);
+  writeMebibytes(2);
+  output.detach(first);
+  output.attach(second, 2);
+  EXPECT_EQ(output.unacknowledged(), output.cost());
+  EXPECT_EQ(output.attach(first, std::nullopt), 0);
+  output.acknowledge(first, 2);
+  EXPECT_EQ(output.unacknowledged(), 0);
+}
+
+TEST_F(OutputTest, PassesAReleasedHoldOn) {
+  output.attach(first, 0);
+  writeMebibytes(2);
+  output.attach(second, 1);
+  output.release("first", 0);
+  output.shrinkTo(0);
+  EXPECT_EQ(output.first(), 2);
+}
+
+TEST_F(OutputTest, LetsAReaderThatNeverAttachedReleaseAReservation) {
+  output.reserve();
+  writeMebibytes(1);
+  output.release("first", 0);
+  EXPECT_EQ(output.unacknowledged(), 0);
+}
+
+TEST_F(OutputTest, RemembersWhereTheLastReaderLeftOff) {
+  output.attach(first, 0);
+  writeMebibytes(3);
+  output.detach(first);
+  output.release("first", 2);
+  EXPECT_EQ(output.attach(second, std::nullopt), 2);
+}
+
+}  // namespace
+}  // namespace sandlot::guest
