@@ -1,5 +1,7 @@
 #include "http/client.h"
 
+#include <algorithm>
+
 #include "http/reader.h"
 #include "http/tcp.h"
 #include "http/tls.h"
