@@ -3,7 +3,7 @@ sandlot_library(cli_text ASYNC SOURCES configuration.cc output.cc LINKS sandlot_
 get_target_property(toml_headers tomlplusplus::tomlplusplus INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(sandlot_cli_text SYSTEM PRIVATE ${toml_headers})
 
-include(${CMAKE_CURRENT_SOURCE_DIR}/host.cmake OPTIONAL)
+include(${CMAKE_CURRENT_SOURCE_DIR}/host.cmake)
 
 sandlot_library(cli ASYNC
   SOURCES api_client.cc attach.cc command_line.cc env.cc job.cc run.cc sandboxes.cc
