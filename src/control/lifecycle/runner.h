@@ -30,7 +30,12 @@ class Runner {
   // Returns once the operation is on disk, or the key's earlier one. With Action::Create the entry
   // is a new one.
   Task<store::Operation> accept(std::shared_ptr<Entry> entry, store::Action action,
-                                json::object arguments = {}, store::IdempotencyKey key = {});
+                                json::object arguments, store::IdempotencyKey key);
+  // For an operation that the server itself asks for.
+  Task<store::Operation> accept(std::shared_ptr<Entry> entry, store::Action action,
+                                json::object arguments = {}) {
+    return accept(std::move(entry), action, std::move(arguments), store::IdempotencyKey());
+  }
   // Accepts an operation and waits for it. Throws its failure.
   Task<> carryOut(std::shared_ptr<Entry> entry, store::Action action, json::object arguments = {});
 
