@@ -74,9 +74,7 @@ void Output::hold(std::string reader, uint64_t acknowledged) {
 
 // To the reader that has been attached longest.
 void Output::passHold() {
-  for (const Reader* reader : readers_) {
-    if (reader->id != holder_) return hold(reader->id, reader->acknowledged);
-  }
+  if (!readers_.empty()) return hold(readers_.front()->id, readers_.front()->acknowledged);
   holder_.reset();
   lapse_.reset();
   released_();

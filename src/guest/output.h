@@ -47,7 +47,7 @@ class Output {
   void acknowledge(Reader& reader, uint64_t sequence);
   // The reader may come back, so its hold lasts a while.
   void detach(Reader& reader);
-  // The reader will not come back.
+  // The reader, which is detached, will not come back.
   void release(const std::string& reader, uint64_t delivered);
 
  private:

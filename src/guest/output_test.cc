@@ -50,9 +50,17 @@ TEST_F(OutputTest, PassesAReleasedHoldOn) {
   output.attach(first, 0);
   writeMebibytes(2);
   output.attach(second, 1);
+  output.detach(first);
   output.release("first", 0);
   output.shrinkTo(0);
   EXPECT_EQ(output.first(), 2);
+}
+
+TEST_F(OutputTest, KeepsTheHoldOfAReaderWhoseNamesakeReleasesLate) {
+  output.attach(first, 0);
+  writeMebibytes(1);
+  output.release("first", 0);
+  EXPECT_EQ(output.unacknowledged(), output.cost());
 }
 
 TEST_F(OutputTest, LetsAReaderThatNeverAttachedReleaseAReservation) {

@@ -17,6 +17,7 @@ class OutputResponder final : public Responder {
       output_.acknowledge(reader_, link::decode<link::Number>(*message).value);
     }
     if (lane.ended()) {
+      output_.detach(reader_);
       output_.release(reader_.id, reader_.acknowledged);
       return false;
     }

@@ -99,7 +99,7 @@ SANDLOT_MESSAGE(ShutDownRequest, m.grace)
 // For ReadOutput and ReleaseOutput.
 struct OutputCursor {
   std::string process;
-  std::string reader;             // Random, and the same in every epoch.
+  std::string reader;             // The same in every epoch.
   std::optional<uint64_t> after;  // Absent: the furthest that any reader has acknowledged.
 };
 SANDLOT_MESSAGE(OutputCursor, m.process, m.reader, m.after)

@@ -46,8 +46,10 @@ class Agent {
   // Returns the pid. A missing program, cwd or user is Code::InvalidRequest, with the detail
   // field = command, cwd or user.
   Task<uint32_t> start(Command command) const;
-  // From the chunk after `sequence`; 0 is the beginning.
-  std::unique_ptr<OutputReader> readOutput(std::string id, uint64_t sequence = 0) const;
+  // From the chunk after `sequence`; 0 is the beginning. A reader with a `name` stays the lossless
+  // one if an earlier reader of that name was, even before a restart. Open one at a time by a name.
+  std::unique_ptr<OutputReader> readOutput(std::string id, uint64_t sequence = 0,
+                                           std::string name = {}) const;
   // From where the furthest reader so far left off.
   std::unique_ptr<OutputReader> readUndeliveredOutput(std::string id) const;
   // This and the next three throw Code::NotFound for an unknown process, and

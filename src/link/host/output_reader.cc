@@ -8,9 +8,10 @@ constexpr size_t kAcknowledgeEvery = kUnacknowledgedLimit / 4;
 
 class ResumingReader final : public OutputReader {
  public:
-  ResumingReader(Agent agent, std::string process, std::optional<uint64_t> sequence)
+  ResumingReader(Agent agent, std::string process, std::optional<uint64_t> sequence,
+                 std::string name = {})
       : agent_(std::move(agent)),
-        returned_{std::move(process), randomId(), sequence},
+        returned_{std::move(process), name.empty() ? randomId() : std::move(name), sequence},
         delivered_(sequence) {}
   ~ResumingReader() override { cancel(); }
 
@@ -59,8 +60,9 @@ class ResumingReader final : public OutputReader {
 
 }  // namespace
 
-std::unique_ptr<OutputReader> Agent::readOutput(std::string id, uint64_t sequence) const {
-  return std::make_unique<ResumingReader>(*this, std::move(id), sequence);
+std::unique_ptr<OutputReader> Agent::readOutput(std::string id, uint64_t sequence,
+                                                std::string name) const {
+  return std::make_unique<ResumingReader>(*this, std::move(id), sequence, std::move(name));
 }
 
 std::unique_ptr<OutputReader> Agent::readUndeliveredOutput(std::string id) const {
