@@ -52,6 +52,16 @@ def server():
         yield shared_server.start("--log-level", "debug")
 
 
+@pytest.fixture(autouse=True)
+def revive_shared_server(request):
+    """A crash fails the test that caused it, and not all that follow."""
+    shared_server = "server" in request.fixturenames and request.getfixturevalue("server")
+    yield
+    if shared_server and (status := shared_server.process.poll()) is not None:
+        shared_server.start()
+        pytest.fail(f"the server exited with {status}")
+
+
 @pytest.fixture
 def make_server():
     """Makes servers that are not yet started."""

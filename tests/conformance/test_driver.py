@@ -2,6 +2,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import psutil
 import pytest
 from support import host, settings
@@ -113,19 +114,24 @@ def test_suspends_and_pauses_during_heavy_output_lose_nothing(sandbox):
 
 @short
 def test_adoption_after_sigkill_and_then_a_suspend(server, sandbox):
-    command = sandbox.command(numbered_blocks(256))
+    blocks, checker = 384, BlockChecker()
+    command = sandbox.command(numbered_blocks(blocks))
     waiter = sandbox.command(f"{PAUSE}; echo after")
     with waiter.events() as stream:
         last = stream.until_output(b"waiting\n")[-1]
     vmm = server.vmm_of(sandbox)
     with command.events() as stream:
-        stream.until("stdout")
+        before_crash = stream.until("stdout")
         server.kill()
+        with pytest.raises(httpx.TransportError):
+            before_crash.extend(stream)
     assert host.is_alive(vmm)
 
     server.start()
     assert (sandbox.state(), server.vmm_of(sandbox)) == ("running", vmm)
-    assert only(command.run(), "process_exited")["exit_code"] == 0
+    for event in before_crash + command.run(after=before_crash[-1].id):
+        checker.feed(event)
+    checker.assert_complete(blocks)
     sandbox.act("suspend")
     assert_gone(vmm)
     sandbox.act("wake")

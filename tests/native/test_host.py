@@ -101,7 +101,7 @@ def test_the_guest_has_no_network_card(shared):
 
 def test_sandboxes_change_neither_the_blobs_nor_each_other(server, create):
     blobs = server.data_dir / "blobs"
-    before = host.digests_of(blobs)
+    before = host.checksums_of(blobs)
     assert before
     assert all(path.stat().st_mode & 0o222 == 0 for path in before)
     vandal = create()
@@ -112,7 +112,7 @@ def test_sandboxes_change_neither_the_blobs_nor_each_other(server, create):
         user="root",
     )
     vandal.delete()
-    after = host.digests_of(blobs)
+    after = host.checksums_of(blobs)
     assert {path: after.get(path) for path in before} == before
     create().sh("test -x /usr/bin/git && test ! -e /dev/shm/x")
 
@@ -141,7 +141,7 @@ def server_on_a_small_disk(make_server):
     server = make_server()
     server.data_dir.mkdir()
     owner = pwd.getpwnam(server.user).pw_uid if server.user else 0
-    mount = f'mount -t tmpfs -o size=3G,mode=700,uid={owner} tmpfs "$0" && echo mounted && cat'
+    mount = f'mount -t tmpfs -o size=8G,mode=700,uid={owner} tmpfs "$0" && echo mounted && cat'
     as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
     command = ["unshare", *as_root, "--mount", "sh", "-c", mount, server.data_dir]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
@@ -172,6 +172,6 @@ def test_a_suspend_on_a_full_disk_leaves_the_sandbox_running(server_on_a_small_d
     assert sandbox.sh("cksum /dev/shm/ballast") == digest
     assert shutil.disk_usage(server.visible_data_dir).free > 4 * MIB
 
-    resize("3G")
+    resize("8G")
     sandbox.act("suspend", "wake")
     assert sandbox.sh("cksum /dev/shm/ballast") == digest

@@ -109,7 +109,7 @@ class Api:
 
     def operate(self, method, path, body=None, **options):
         operation = self.attempt(method, path, body, **options)
-        assert operation["state"] == "succeeded", operation
+        assert operation["state"] == "succeeded", f"{method} {path}: {operation['terminal_error']}"
         return operation
 
     def create(self, **fields):

@@ -1,7 +1,6 @@
 """The host as the kernel shows it, whatever the server claims."""
 
 import contextlib
-import hashlib
 import os
 import shutil
 import subprocess
@@ -48,12 +47,9 @@ def files_in(folder):
     return [path for path in folder.rglob("*") if path.is_file()]
 
 
-def digests_of(folder):
-    digests = {}
-    for path in files_in(folder):
-        with path.open("rb") as file:
-            digests[path] = hashlib.file_digest(file, "sha256").hexdigest()
-    return digests
+def checksums_of(folder):
+    """Sizes and CRCs, which take a fraction of a hash's time over gigabytes."""
+    return {path: subprocess.check_output(["cksum", path]) for path in files_in(folder)}
 
 
 def copy_tree(source, target, owner=None):

@@ -51,7 +51,7 @@ class Sandbox:
     def sh(self, command, **fields):
         """The stripped output of a command that must succeed."""
         result = self.exec(command, **fields)
-        assert result["exit_code"] == 0, result
+        assert result["exit_code"] == 0, f"{command}: {result}"
         return result["stdout"].strip()
 
     def is_running(self, command_line):
