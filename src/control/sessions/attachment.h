@@ -13,6 +13,7 @@ struct AttachOptions {
   bool writer = false;  // It will send input. A session has one writer at a time.
   // All of stdin, in case this attach is the one that starts the process.
   std::optional<std::string> input;
+  bool isOnlyStream = false;  // Set by Sessions: the session had no other when this one attached.
 };
 
 // One client's view of a session. A task of the session's kind produces the events, and stays only

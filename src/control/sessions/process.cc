@@ -125,7 +125,9 @@ class ProcessRun {
       cursor = 0;
       attachment_->announce(event::Gap{.cursorUnknown = true});
     }
-    const std::shared_ptr reader = attachment_->agent().readOutput(id_, cursor);
+    // Under the session's name, a client that returns after a restart is still the lossless reader.
+    const std::string name = attachment_->options().isOnlyStream ? id_ : "";
+    const std::shared_ptr reader = attachment_->agent().readOutput(id_, cursor, name);
     attachment_->markStarted([reader] { reader->cancel(); });
     bool truncated = false;
     bool gapPending = false;

@@ -184,6 +184,7 @@ Task<std::shared_ptr<Attachment>> Sessions::attach(store::Session session, Attac
   Access access = co_await sandboxes_.access(owner, session.sandboxId, deadline);
   Stream stream;
   stream.starting = admit(session, options.writer);
+  options.isOnlyStream = stream.starting.use_count() == 1;
   stream.attachment =
       std::make_shared<Attachment>(sandboxes_, std::move(access), session.id, std::move(options));
   streamsByOrganization_[session.organizationId].push_back(stream);
