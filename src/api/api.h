@@ -20,6 +20,7 @@ struct Services {
   std::string secret;           // Signs cursors. It stays the same across restarts.
   std::function<bool()> ready;  // Whether a sandbox can be created.
   std::string vmm;              // The driver that runs templates: "qemu" or "firecracker".
+  std::string domain;           // Ports are at <port>-<id>.<domain>. It ends in ":<data port>".
 };
 
 http::Handler managementHandler(Services services);

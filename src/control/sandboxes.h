@@ -20,6 +20,9 @@ struct NewSandbox {
   json::object metadata;
   store::RequestedResources resources;
   std::optional<store::Expiry> expiry;
+  store::Inbound inbound;
+  std::optional<bool> allowsInternet;
+  std::string id;  // From newId("sbx_"), if the caller needs it beforehand.
 };
 
 // A sandbox that its client gave no idle policy.
@@ -67,6 +70,16 @@ class Sandboxes {
   // Newest first, after the id `after` unless that is empty.
   Task<std::vector<store::Sandbox>> list(Caller caller, store::SandboxFilter filter,
                                          std::string after, size_t limit);
+  Task<std::vector<store::Sandbox>> listByStart(Caller caller, store::SandboxFilter filter,
+                                                store::StartOrder order);
+  // See store::endedOperations.
+  Task<std::vector<store::Operation>> history(Caller caller, std::string id, Time since,
+                                              size_t limit);
+  // Once the operations that are queued for it have ended.
+  Task<store::Sandbox> settled(Caller caller, std::string id);
+  // Makes it run, after whatever is queued for it, for at least `timeout` from then. With `afresh`,
+  // a suspended sandbox boots from its files. False if it ran already.
+  Task<bool> keepRunning(Caller caller, std::string id, Duration timeout, bool afresh);
   // Counts from now. It wakes nothing. Code::FailedPrecondition if it has ended or has no expiry.
   Task<store::Sandbox> setTimeout(Caller caller, std::string id, Duration timeout,
                                   store::IdempotencyKey key);
@@ -83,6 +96,12 @@ class Sandboxes {
   // Waits while the state is `state`, up to the deadline, and returns the one it has then, which
   // may be Deleted.
   Task<store::State> waitWhile(std::string id, store::State state, Deadline deadline);
+
+  // For requests that carry a sandbox's own credential and no key. Null unless requireReachable()
+  // would pass. It is no access, and the result is good until the next co_await.
+  const store::Sandbox* findReachable(const std::string& id) const;
+  // Of all organizations.
+  std::vector<std::string> ids() const;
 
  private:
   std::shared_ptr<Entry> require(const Caller& caller, const std::string& id) const;

@@ -41,6 +41,9 @@ void saveOperation(Transaction& transaction, const Operation& operation);
 std::optional<Operation> findOperation(Transaction& transaction, const std::string& id);
 // In the order of their acceptance.
 std::vector<Operation> unfinishedOperations(Transaction& transaction);
+// The first `limit` of a sandbox's that ended at `since` or later, in the order of their ends.
+std::vector<Operation> endedOperations(Transaction& transaction, const std::string& sandboxId,
+                                       Time since, size_t limit);
 void purgeOperations(Transaction& transaction, Time endedBefore);
 
 }  // namespace sandlot::store

@@ -19,6 +19,15 @@ struct Expiry {
   Action action = Action::Suspend;  // Suspend, Stop or Delete.
   bool renewedByAccess = true;      // Otherwise the deadline stays where it was set.
   bool wakeOnAccess = false;
+  // The length of a run that an access began, if it is not `timeout`.
+  std::optional<Duration> timeoutAfterWake;
+};
+
+// How requests by host name or routing headers reach a sandbox's ports.
+struct Inbound {
+  bool isPublic = false;             // Otherwise they need the sandbox's traffic token.
+  std::string hostMask;              // If set, the Host that the guest sees, with "${PORT}" in it.
+  std::vector<uint16_t> httpsPorts;  // Those on which the guest speaks TLS.
 };
 
 struct Sandbox {
@@ -38,9 +47,12 @@ struct Sandbox {
   vmm::Shape shape;
   StringMap environment;
   json::object metadata;
+  Inbound inbound;
+  std::optional<bool> allowsInternet;  // What its creator asked for.
 
   std::optional<Expiry> expiry;
-  std::optional<Time> expiresAt;  // Only while it runs or is paused.
+  // Only while it runs or is paused, or the server suspended it in order to stop.
+  std::optional<Time> expiresAt;
 
   std::string vmm;                           // "qemu" or "firecracker"
   std::string isolation;                     // "kvm" or "emulated"
@@ -49,6 +61,7 @@ struct Sandbox {
   std::optional<State> stateBeforeShutdown;  // Set if the server suspended it in order to stop.
 
   Time createdAt;
+  Time startedAt;  // When its latest run began: at its creation, a restore or a boot.
   Time updatedAt;
 };
 
@@ -57,6 +70,14 @@ struct SandboxFilter {
   std::optional<std::string> templateName;
   std::optional<std::string> name;
   StringMap metadata;  // Numbers and booleans match by their JSON text.
+  std::optional<Time> startedSince;
+};
+
+// A stretch of the order by `startedAt`, then id.
+struct StartOrder {
+  bool ascending = false;
+  std::optional<std::pair<Time, std::string>> after;
+  size_t limit = 0;
 };
 
 // Inserts or replaces.
@@ -66,6 +87,8 @@ std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& 
 std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
                                    const SandboxFilter& filter, const std::string& after,
                                    size_t limit);
+std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
+                                   const SandboxFilter& filter, const StartOrder& order);
 // Of all organizations.
 std::vector<Sandbox> undeletedSandboxes(Transaction& transaction);
 void purgeDeletedSandboxes(Transaction& transaction, Time before);
