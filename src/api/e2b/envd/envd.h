@@ -1,0 +1,17 @@
+#pragma once
+
+#include "api/api.h"
+#include "api/e2b/destination.h"
+
+// What E2B serves from inside each guest, on port 49983. Here it is translated on the host onto the
+// sandbox's agent. Both functions check credentials and answer every failure themselves.
+namespace sandlot::api::e2b::envd {
+
+// A request that names a sandbox and envd's port.
+Task<> serve(const Services& services, http::Exchange& exchange, Destination destination);
+
+// Whether a request that names no sandbox is for serveSignedUrl(): /files, with a signature.
+bool isSignedUrl(const http::Exchange& exchange);
+Task<> serveSignedUrl(const Services& services, http::Exchange& exchange);
+
+}  // namespace sandlot::api::e2b::envd
