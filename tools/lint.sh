@@ -21,6 +21,15 @@ clang_tidy() {
     --warnings-as-errors='*' 2>&1 | sed -uE '/^[0-9]+ warnings? generated\.$/d'
 }
 
+# In a statement with a co_await, g++ 12 destroys some temporaries twice: braced aggregates (default
+# arguments too), lambdas that capture by value, and the results of `?:`. Each must get a name first.
+coroutine_temporaries() {
+  local found
+  found=$(source_files 'src/*.cc' | xargs -0r grep -lZ co_await | xargs -0r -n 4 -P "$(nproc)" \
+    clang-query-19 -p "$build/tidy" -f tools/coroutine-temporaries.query 2>&1) || return
+  ! grep -vE '^(0 matches\.)?$' <<<"$found"
+}
+
 shell_check() { source_files dev .ci/run '*.sh' | xargs -0r shellcheck; }
 
 type_check() { source_files '*.py' ':!tests/' | xargs -0r "$lint_venv/bin/mypy"; }
@@ -37,6 +46,7 @@ lint() {
   check mypy type_check
   check shellcheck shell_check
   check clang-tidy clang_tidy
+  check "coroutine temporaries" coroutine_temporaries
   ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
 }
 
