@@ -14,7 +14,7 @@ DOCUMENT = json.loads((REPO / "api/openapi.json").read_text())
 METHODS = ("get", "post", "put", "patch", "delete")
 
 STATUSES_BY_ERROR_CODE = {
-    "invalid_request": {400, 405, 413, 415, 422},
+    "invalid_request": {400, 405, 413, 415, 416, 422},
     "unauthorized": {401},
     "forbidden": {403},
     "not_found": {404},
