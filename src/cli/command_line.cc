@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "cli/install.h"
 #include "cli/options.h"
 #include "cli/output.h"
 
@@ -18,6 +19,7 @@ struct Request {
   CommandOptions command;
   Words sandboxes;
   std::optional<std::string> state;
+  std::string releasesUrl = kFirecrackerReleases;
   int rounds = 10;
   bool console = false;
   bool asJson = false;
@@ -29,6 +31,7 @@ struct Operands {
   size_t least = 0;  // Of sandboxes.
   size_t most = 0;
   bool program = false;
+  std::string word;  // If set, the one operand must be this, and names no sandbox.
 };
 
 struct Command {
@@ -191,6 +194,13 @@ class CommandLine {
                           "sandlot prepare", {}, [&] { return prepare(settings()); });
     addHostOptions(builds, request_.flags);
 
+    auto install =
+        declare("install", "Download Firecracker and its jailer into the data folder",
+                "sandlot install firecracker", {"firecracker", 1, 1, false, "firecracker"},
+                [&] { return installFirecracker(settings(), request_.releasesUrl); });
+    install.text("--base-url", "URL", request_.releasesUrl, "A mirror of Firecracker's releases",
+                 [](const std::string& given) { http::Url::parse(given); });
+
     auto timing =
         declare("bench", "Measure a sandbox beside a bare VM", "sandlot bench --rounds 20", {},
                 [&] { return bench(settings(), request_.rounds, request_.asJson); });
@@ -223,6 +233,8 @@ class CommandLine {
       Options::requireText(word);
       (wanted.program ? request_.command.arguments : sandboxes).push_back(word);
     }
+    Options::require(wanted.word.empty() || sandboxes == Words{wanted.word},
+                     "this command takes one word, " + wanted.word);
     Options::require(sandboxes.size() >= wanted.least, "name a sandbox, by its id or its name");
     if (sandboxes.size() > wanted.most) {
       throw Error(Code::InvalidRequest, quote(sandboxes[wanted.most]) + " was not expected");

@@ -70,7 +70,7 @@ class Value {
 
   // A bare name is left for a search of PATH.
   std::string program() const {
-    const std::string value = text("/usr/bin/qemu-system-x86_64");
+    const std::string value = text("/usr/local/bin/program");
     return value.find('/') == std::string::npos ? value : path().string();
   }
 
@@ -121,6 +121,17 @@ const std::map<std::string, Setter>& setters() {
     {"vmm.confinement",
      [](auto& to, auto& value) { to.vmm.confinement = value.choice(vmm::kConfinementNames); }},
     {"vmm.qemu_path", [](auto& to, auto& value) { to.vmm.qemuPath = value.program(); }},
+    {"vmm.firecracker_path",
+     [](auto& to, auto& value) { to.vmm.firecrackerPath = value.program(); }},
+    {"vmm.jailer_path", [](auto& to, auto& value) { to.vmm.jailerPath = value.program(); }},
+    {"vmm.jail_first_uid",
+     [](auto& to, auto& value) { to.vmm.jailUids.first = value.number(1000, INT32_MAX); }},
+    {"vmm.jail_uid_count",
+     [](auto& to, auto& value) { to.vmm.jailUids.count = value.number(1, 1 << 20); }},
+    {"vmm.firecracker_disk_mib_per_second",
+     [](auto& to, auto& value) { to.vmm.diskLimits.mibPerSecond = value.number(0, 1 << 20); }},
+    {"vmm.firecracker_disk_iops",
+     [](auto& to, auto& value) { to.vmm.diskLimits.operationsPerSecond = value.number(0, 1 << 30); }},
     {"capacity.memory_mib",
      [](auto& to, auto& value) { to.capacityMemoryMib = value.number(1, kMaxCapacityMib); }},
     {"sessions.attach_token_ttl",
@@ -221,6 +232,10 @@ Settings loadSettings(const ServerFlags& flags) {
 
   settings.dataDir = chooseFolder(flags.dataDir, "SANDLOT_DATA_DIR", settings.dataDir);
   settings.cacheDir = chooseFolder(flags.cacheDir, "SANDLOT_CACHE_DIR", settings.cacheDir);
+  const fs::path installed = settings.programsDir() / "firecracker";
+  if (settings.vmm.firecrackerPath == "firecracker" && fs::exists(installed, ignored)) {
+    settings.vmm.firecrackerPath = installed;
+  }
   settings.listen = flags.listen.value_or(settings.listen);
   settings.dataListen = flags.dataListen.value_or(settings.dataListen);
   settings.vmm.kind = flags.vmm.value_or(settings.vmm.kind);

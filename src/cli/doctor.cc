@@ -41,7 +41,7 @@ Task<int> doctor(Settings settings, bool asJson) {
   json::object report{{"vmm", nullptr}, {"isolation", nullptr}};
   std::vector<Check> checks;
   try {
-    const vmm::Choice choice = co_await vmm::chooseDriver(settings.vmm, cgroups);
+    const vmm::Choice choice = co_await vmm::chooseDriver(settings.vmm, cgroups, settings.dataDir);
     const vmm::Platform& platform = choice.driver->platform();
     report["vmm"] = platform.vmm;
     report["isolation"] = platform.isolation;
@@ -51,7 +51,8 @@ Task<int> doctor(Settings settings, bool asJson) {
         platform.isolation == "kvm"
             ? Check{"isolation", "ok", "kvm"}
             : Check{"isolation", "warning", "emulated: slow, and not a security boundary"});
-    checks.push_back({"confinement", "ok", choice.driver->confinement()});
+    const bool unjailed = platform.vmm == "firecracker" && geteuid() != 0;
+    checks.push_back({"confinement", unjailed ? "warning" : "ok", choice.driver->confinement()});
   } catch (const Error& error) {
     checks.push_back({"vmm", "failed", error.what()});
   }

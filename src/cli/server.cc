@@ -95,7 +95,7 @@ class StandaloneServer final : public Server {
     // Before any child exists, which would keep the server's cgroup from being divided.
     vmm::Cgroups cgroups = vmm::Cgroups::find();
     cgroups.activate();
-    vmm::Choice choice = co_await vmm::chooseDriver(settings_.vmm, cgroups);
+    vmm::Choice choice = co_await vmm::chooseDriver(settings_.vmm, cgroups, settings_.dataDir);
     driver_ = std::move(choice.driver);
     const vmm::Platform& platform = driver_->platform();
     refuseRemoteEmulation(settings_, platform);
@@ -104,6 +104,8 @@ class StandaloneServer final : public Server {
     if (platform.isolation != "kvm") {
       log::info("emulation is slow and is not a security boundary; it is in use because {}",
                 choice.reason);
+    } else if (platform.vmm == "qemu") {
+      log::info("QEMU is in use because {}", choice.reason);
     }
   }
 

@@ -24,6 +24,9 @@ struct Settings {
   // The memory that sandboxes may be promised in all. Unset: what the host has.
   std::optional<int64_t> capacityMemoryMib;
   Duration attachTokenLifetime = 5min;
+
+  // Where `sandlot install` puts programs.
+  fs::path programsDir() const { return dataDir / "bin"; }
 };
 
 }  // namespace sandlot::cli

@@ -1,7 +1,10 @@
 sandlot_library(vmm ASYNC
   SOURCES cgroups.cc driver.cc drivers.cc host.cc jail.cc launch.cc
+          firecracker/api.cc firecracker/await_file.cc firecracker/driver.cc firecracker/machine.cc
+          firecracker/programs.cc firecracker/requests.cc firecracker/root.cc
+          firecracker/snapshot_draft.cc firecracker/uid_claim.cc firecracker/vsock.cc
           qemu/arguments.cc qemu/changed_pages.cc qemu/driver.cc qemu/machine.cc qemu/monitor.cc
           qemu/syscall_filter.cc
-  LINKS ${SECCOMP_LIBRARY})
+  LINKS sandlot_http ${SECCOMP_LIBRARY})
 
 sandlot_test(vmm SOURCES host_test.cc LINKS sandlot_vmm)

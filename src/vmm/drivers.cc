@@ -1,21 +1,50 @@
 #include "vmm/drivers.h"
 
+#include "vmm/firecracker/driver.h"
+#include "vmm/firecracker/machine.h"
 #include "vmm/qemu/driver.h"
 #include "vmm/qemu/machine.h"
 
 namespace sandlot::vmm {
+namespace {
 
-Task<Choice> chooseDriver(Options options, Cgroups cgroups) {
-  if (options.kind == Kind::Firecracker) {
-    throw Error(Code::FailedPrecondition, "Firecracker is not supported yet; use --vmm qemu");
+std::unique_ptr<Machine> machineFor(const MachineSpec& spec, const MachineRecord& record,
+                                    const std::shared_ptr<Process>& process) {
+  if (record.platform.vmm == firecracker::kName) {
+    return std::make_unique<firecracker::FirecrackerMachine>(spec, record, process);
   }
+  return std::make_unique<qemu::QemuMachine>(spec, record, process);
+}
+
+}  // namespace
+
+Task<Choice> chooseDriver(Options options, Cgroups cgroups, fs::path dataDir) {
   Finding kvm{false, "emulation was asked for"};
   if (options.accelerator != Accelerator::Tcg) kvm = co_await offload([] { return probeKvm(); });
+  if (options.kind == Kind::Firecracker && !kvm.usable) {
+    throw Error(Code::FailedPrecondition, "Firecracker needs KVM, but " + kvm.explanation);
+  }
   if (options.accelerator == Accelerator::Kvm && !kvm.usable) {
     throw Error(Code::FailedPrecondition, "KVM cannot be used: " + kvm.explanation);
   }
-  Choice choice{.reason = kvm.explanation};
-  choice.driver = co_await qemu::makeDriver(options, kvm.usable, cgroups);
+  Choice choice{.reason = kvm.usable ? "QEMU was asked for" : kvm.explanation};
+  std::string passedOver;
+  if (kvm.usable && options.kind != Kind::Qemu) {
+    try {
+      choice.driver = co_await firecracker::makeDriver(options, cgroups, dataDir);
+      choice.reason = kvm.explanation;
+      co_return choice;
+    } catch (const std::exception& error) {
+      if (options.kind == Kind::Firecracker) throw;
+      choice.reason = std::string("Firecracker cannot be used: ") + error.what();
+      passedOver = ". " + choice.reason;
+    }
+  }
+  try {
+    choice.driver = co_await qemu::makeDriver(options, kvm.usable, cgroups);
+  } catch (const Error& error) {
+    throw Error(error.code(), error.what() + passedOver);
+  }
   co_return choice;
 }
 
@@ -27,7 +56,7 @@ Task<std::unique_ptr<Machine>> adoptMachine(MachineSpec spec) {
     return found;
   });
   if (!record) co_return nullptr;
-  std::unique_ptr<Machine> machine = std::make_unique<qemu::QemuMachine>(spec, *record, process);
+  std::unique_ptr<Machine> machine = machineFor(spec, *record, process);
   if (process) co_return machine;
   co_await machine->destroy();
   co_return nullptr;

@@ -12,8 +12,8 @@ struct Choice {
 };
 
 // The best driver that the options allow and this host can run. Otherwise it throws, with the
-// remedy. It starts no guest.
-Task<Choice> chooseDriver(Options options, Cgroups cgroups);
+// remedy. It starts no guest. Machines' folders will be in `dataDir`, which need not exist yet.
+Task<Choice> chooseDriver(Options options, Cgroups cgroups, fs::path dataDir);
 
 // The VM that an earlier server left running in spec.folder, whichever driver that used. If it has
 // ended, this cleans up after it and returns null.

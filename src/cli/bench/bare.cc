@@ -73,7 +73,7 @@ Task<std::unique_ptr<Subject>> startBare(Settings settings, fs::path folder,
                                          vmm::Platform& platform) {
   settings.vmm.confinement = vmm::Confinement::BenchmarkBaseline;
   const vmm::Cgroups none;
-  vmm::Choice choice = co_await vmm::chooseDriver(settings.vmm, none);
+  vmm::Choice choice = co_await vmm::chooseDriver(settings.vmm, none, folder);
   platform = choice.driver->platform();
   auto bare = std::make_unique<Bare>(std::move(choice.driver), folder, settings.cacheDir);
   co_await bare->prepare();

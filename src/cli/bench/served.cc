@@ -16,13 +16,17 @@ namespace {
 std::string configurationFor(const Settings& settings, const fs::path& folder) {
   const auto text = [](std::string_view value) { return json::serialize(json::value(value)); };
   const vmm::Options& vmm = settings.vmm;
+  const std::string jailer = vmm.jailerPath.empty() ? "" : "jailer_path = " + text(vmm.jailerPath);
   return fmt::format(
       "data_dir = {}\ncache_dir = {}\nlisten = '127.0.0.1:0'\ndata_listen = '127.0.0.1:0'\n"
       "[capacity]\nmemory_mib = 1048576\n"
-      "[vmm]\nkind = '{}'\naccel = '{}'\nconfinement = '{}'\nqemu_path = {}\n",
+      "[vmm]\nkind = '{}'\naccel = '{}'\nconfinement = '{}'\nqemu_path = {}\n"
+      "firecracker_path = {}\n{}\njail_first_uid = {}\njail_uid_count = {}\n"
+      "firecracker_disk_mib_per_second = {}\nfirecracker_disk_iops = {}\n",
       text(folder.string()), text(settings.cacheDir.string()), vmm::kKindNames[vmm.kind],
       vmm::kAcceleratorNames[vmm.accelerator], vmm::kConfinementNames[vmm.confinement],
-      text(vmm.qemuPath));
+      text(vmm.qemuPath), text(vmm.firecrackerPath), jailer, vmm.jailUids.first, vmm.jailUids.count,
+      vmm.diskLimits.mibPerSecond, vmm.diskLimits.operationsPerSecond);
 }
 
 Task<> awaitReady(FdStream& log) {
