@@ -10,7 +10,6 @@ constexpr int kBaseFormat = 1;
 }  // namespace
 
 void SandboxFolder::create(const fs::path& baseDisk, const std::string& baseMemoryBlob) const {
-  fs::remove_all(path_);
   makePrivateFolder(path_);
   cloneFile(baseDisk, disk());
   writeDocument(path_ / "base.json", kBaseFormat, {{"memory", baseMemoryBlob}}, Durability::Crash);
@@ -59,8 +58,7 @@ void SandboxFolder::tidy(bool hasVm) const {
 }
 
 void SandboxFolder::remove() const {
-  fs::remove_all(path_);
-  syncPath(path_.parent_path());
+  if (fs::remove_all(path_) > 0) syncPath(path_.parent_path());
 }
 
 }  // namespace sandlot::node

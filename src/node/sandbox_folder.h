@@ -21,7 +21,7 @@ class SandboxFolder {
   fs::path draft() const { return path_ / "draft"; }
   fs::path flatMemory() const { return path_ / "memory.flat"; }
 
-  // Starts afresh, with a copy of the base snapshot's disk.
+  // Makes the folder, with a copy of the base snapshot's disk.
   void create(const fs::path& baseDisk, const std::string& baseMemoryBlob) const;
   void syncDisk() const;
   bool isSuspended() const { return fs::exists(snapshot()); }

@@ -76,6 +76,9 @@ pid_t cloneProcess(const Launch& plan, int& pidfd) {
 }  // namespace
 
 std::optional<MachineRecord> MachineRecord::read(const fs::path& folder) {
+  // A power cut can leave the file empty.
+  std::error_code absent;
+  if (fs::file_size(folder / kRecordName, absent) == 0) return std::nullopt;
   const auto document = readDocument(folder / kRecordName, kRecordFormat);
   if (!document) return std::nullopt;
   return MachineRecord{Platform::fromJson(document->at("platform")),
