@@ -27,7 +27,7 @@ coroutine_temporaries() {
   local found
   found=$(source_files 'src/*.cc' | xargs -0r grep -lZ co_await | xargs -0r -n 4 -P "$(nproc)" \
     clang-query-19 -p "$build/tidy" -f tools/coroutine-temporaries.query 2>&1) || return
-  ! grep -vE '^(0 matches\.)?$' <<<"$found"
+  ! grep -vE '^(0 matches\.|.*Processing file .*)?$' <<<"$found"
 }
 
 shell_check() { source_files dev .ci/run '*.sh' | xargs -0r shellcheck; }

@@ -20,9 +20,12 @@ constexpr std::pair kOldestVersion{7, 2};
 // QEMU itself, its libraries and its firmware.
 std::vector<Visible> programFiles(const fs::path& program, bool kvm) {
   const fs::path prefix = program.parent_path().parent_path();
-  std::set<fs::path> paths{program,      "/lib",         "/lib64",          "/usr/lib",
+  std::set<fs::path> paths{program,      "/lib",         "/lib64",
                            "/usr/lib64", "/dev/urandom", "/etc/ld.so.cache"};
-  for (const char* part : {"lib", "share/qemu", "share/seabios"}) paths.insert(prefix / part);
+  for (const char* part : {"lib", "share/qemu", "share/seabios"}) {
+    paths.insert(prefix / part);
+    paths.insert(fs::path("/usr") / part);
+  }
   std::vector<Visible> files;
   for (const fs::path& path : paths) {
     if (fs::exists(path)) files.push_back({path});
