@@ -1,6 +1,7 @@
 """Fixtures and hooks of every end-to-end suite. support/settings.py lists the run's settings."""
 
 import contextlib
+import signal
 
 import pytest
 
@@ -20,6 +21,8 @@ MARKERS = [
 def pytest_configure(config):
     for marker in MARKERS:
         config.addinivalue_line("markers", marker)
+    # A run that is told to end must still tear its servers down.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def pytest_report_header():

@@ -1,4 +1,7 @@
+import contextlib
+import fcntl
 import re
+import shutil
 
 import pytest
 from openapi_spec_validator import validate
@@ -40,6 +43,25 @@ def routes(document, without_tier=None):
 def test_probes_need_no_key(anonymous, path):
     response = anonymous.send("GET", path)
     assert (response.status_code, response.text.strip()) == (200, "ok")
+
+
+def test_a_server_that_is_not_ready_is_healthy_and_a_create_waits(make_server):
+    server = make_server(own_cache=True)
+    with contextlib.ExitStack() as locks:
+        # To the server, it looks as if another one were still making the base snapshot.
+        for lock in list(server.cache_dir.glob("snapshot-*.lock")):
+            shutil.rmtree(lock.with_suffix(""), ignore_errors=True)
+            lock.unlink()  # It is a hard link into the shared cache.
+            fcntl.flock(locks.enter_context(lock.open("w")), fcntl.LOCK_EX)
+            lock.chmod(0o666)
+        api = server.start(ready=False).api
+        accepted = api.post("/v1/sandboxes", {"template": "base"}, headers={"Prefer": "wait=1"})
+        assert "operation" not in accepted
+        assert api.send("GET", "/healthz").status_code == 200
+        assert api.send("GET", "/readyz").status_code == 503
+    assert api.finish(accepted)["state"] == "succeeded"
+    server.logs[-1].wait_for(r"\bready$")
+    assert api.send("GET", "/readyz").status_code == 200
 
 
 def test_the_m1_document_has_exactly_the_supported_operations(anonymous):
