@@ -4,7 +4,7 @@
 #include "api/e2b/destination.h"
 
 // What E2B serves from inside each guest, on port 49983. Here it is translated on the host onto the
-// sandbox's agent. Both functions check credentials and answer every failure themselves.
+// sandbox's agent. Both functions check credentials, and throw what failure() is to answer.
 namespace sandlot::api::e2b::envd {
 
 // A request that names a sandbox and envd's port.
