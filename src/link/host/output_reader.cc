@@ -12,14 +12,16 @@ class ResumingReader final : public OutputReader {
                  std::string name = {})
       : agent_(std::move(agent)),
         returned_{std::move(process), name.empty() ? randomId() : std::move(name), sequence},
-        delivered_(sequence) {}
+        delivered_(sequence),
+        // A later reader begins where this one is known to be, even if a suspend cuts it off.
+        acknowledgeEvery_(sequence ? kAcknowledgeEvery : 1) {}
   ~ResumingReader() override { cancel(); }
 
   Task<OutputEvent> next() override {
     if (exit_) co_return *exit_;
     if (subscription_.cancelled()) throwCancelled();
     delivered_ = returned_.after;
-    if (unacknowledged_ >= kAcknowledgeEvery) co_await acknowledge();
+    if (unacknowledged_ >= acknowledgeEvery_) co_await acknowledge();
     const auto body = co_await subscription_.next();
     if (!body) throwMalformed();
     const auto message = decode<OutputMessage>(*body);
@@ -53,6 +55,7 @@ class ResumingReader final : public OutputReader {
   Agent agent_;
   OutputCursor returned_;              // Up to the last event that next() returned.
   std::optional<uint64_t> delivered_;  // Up to the last one that the caller has dealt with.
+  size_t acknowledgeEvery_;
   size_t unacknowledged_ = 0;
   std::optional<Exit> exit_;
   Subscription subscription_{[this] { return makeCall(agent_, Method::ReadOutput, returned_); }};
