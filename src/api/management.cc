@@ -1,5 +1,6 @@
 // The management listener: what every request goes through before its handler.
 
+#include "api/e2b/listeners.h"
 #include "api/native/errors.h"
 #include "api/routes.h"
 #include "base/ids.h"
@@ -78,13 +79,13 @@ Task<> serve(std::shared_ptr<const Services> services, http::Exchange& exchange)
   static const Router router = managementRoutes();
   const std::string requestId = requestIdOf(exchange);
   exchange.responseHeaders().set("X-Request-Id", requestId);
-  Reply reply;
+  std::optional<Reply> reply = co_await e2b::serveManagement(*services, exchange);
   try {
-    reply = co_await dispatch(*services, router, exchange);
+    if (!reply) reply = co_await dispatch(*services, router, exchange);
   } catch (const std::exception&) {
     reply = native::managementFailure(exchange, Refusal::current(), requestId);
   }
-  co_await send(exchange, std::move(reply));
+  co_await send(exchange, std::move(*reply));
 }
 
 }  // namespace

@@ -16,6 +16,14 @@ using store::State;
 constexpr Duration kHistory = 7 * 24h;
 constexpr size_t kQueueLimit = 1000;
 
+// Accesses move deadlines without being saved.
+void refreshDeadlines(std::vector<store::Sandbox>& page, const Runner& runner) {
+  for (store::Sandbox& record : page) {
+    const auto entry = runner.find(record.id);
+    if (entry && entry->record.state == record.state) record.expiresAt = entry->record.expiresAt;
+  }
+}
+
 }  // namespace
 
 Sandboxes::Sandboxes(store::Database& database, node::Node& node, Templates& templates)
@@ -28,6 +36,7 @@ Sandboxes::~Sandboxes() = default;
 Task<> Sandboxes::recover() {
   co_await runner_->recover();
   for (const auto& entry : runner_->entries()) {
+    if (entry->isDue()) continue;  // Its deadline passed while no server ran.
     const auto before = entry->record.stateBeforeShutdown;
     if (before) co_await runner_->accept(entry, Action::Wake);
     if (before == State::Paused) co_await runner_->accept(entry, Action::Pause);
@@ -77,7 +86,7 @@ Task<store::Operation> Sandboxes::create(Caller caller, NewSandbox request,
   refuseIfShuttingDown();
   const auto entry = std::make_shared<Entry>();
   const Time time = now();
-  entry->record = {.id = newId("sbx_"),
+  entry->record = {.id = request.id.empty() ? newId("sbx_") : request.id,
                    .organizationId = caller.organizationId,
                    .name = request.name,
                    .templateReference = request.templateReference,
@@ -85,8 +94,11 @@ Task<store::Operation> Sandboxes::create(Caller caller, NewSandbox request,
                    .requested = request.resources,
                    .environment = std::move(request.environment),
                    .metadata = std::move(request.metadata),
+                   .inbound = std::move(request.inbound),
+                   .allowsInternet = request.allowsInternet,
                    .expiry = request.expiry,
                    .createdAt = time,
+                   .startedAt = time,
                    .updatedAt = time};
   co_return co_await runner_->accept(entry, Action::Create, json::object(), key);
 }
@@ -157,11 +169,59 @@ Task<std::vector<store::Sandbox>> Sandboxes::list(Caller caller, store::SandboxF
   auto page = co_await database_.read([&](store::Transaction& transaction) {
     return store::listSandboxes(transaction, caller.organizationId, filter, after, limit);
   });
-  for (store::Sandbox& record : page) {
-    const auto entry = runner_->find(record.id);
-    if (entry && entry->record.state == record.state) record.expiresAt = entry->record.expiresAt;
-  }
+  refreshDeadlines(page, *runner_);
   co_return page;
+}
+
+Task<std::vector<store::Sandbox>> Sandboxes::listByStart(Caller caller, store::SandboxFilter filter,
+                                                         store::StartOrder order) {
+  if (filter.templateName) filter.templateName = canonicalTemplateName(*filter.templateName);
+  auto page = co_await database_.read([&](store::Transaction& transaction) {
+    return store::listSandboxes(transaction, caller.organizationId, filter, order);
+  });
+  refreshDeadlines(page, *runner_);
+  co_return page;
+}
+
+Task<std::vector<store::Operation>> Sandboxes::history(Caller caller, std::string id, Time since,
+                                                       size_t limit) {
+  require(caller, id);
+  co_return co_await database_.read([&](store::Transaction& transaction) {
+    return store::endedOperations(transaction, id, since, limit);
+  });
+}
+
+Task<store::Sandbox> Sandboxes::settled(Caller caller, std::string id) {
+  const auto entry = require(caller, id);
+  while (!entry->queue.empty()) co_await entry->changed.wait();
+  if (entry->record.state == State::Deleted) throw noSuchSandbox(id);
+  co_return entry->record;
+}
+
+Task<bool> Sandboxes::keepRunning(Caller caller, std::string id, Duration timeout, bool afresh) {
+  const store::Sandbox before = co_await settled(caller, id);
+  const auto entry = require(caller, id);
+  if (entry->record.state == State::Running && entry->queue.empty()) {
+    entry->noteAccess();
+    entry->extendDeadline(timeout);
+    if (entry->record.expiresAt != before.expiresAt) {
+      co_await runner_->save(*entry, Durability::PowerCut);
+    }
+    co_return false;
+  }
+  refuseIfShuttingDown();
+  const bool dropsMemory = afresh && before.state == State::Suspended;
+  if (dropsMemory) {
+    json::object condition;
+    condition[kIfSuspended] = true;
+    co_await runner_->carryOut(entry, Action::Kill, condition);
+  }
+  const bool boots = dropsMemory || before.state == State::Stopped || before.state == State::Failed;
+  const Action action = boots ? Action::Start : Action::Wake;
+  json::object arguments;
+  arguments[kRunFor] = timeout.count();
+  co_await runner_->carryOut(entry, action, arguments);
+  co_return true;
 }
 
 Task<store::Sandbox> Sandboxes::setTimeout(Caller caller, std::string id, Duration timeout,
@@ -184,7 +244,11 @@ Task<store::Sandbox> Sandboxes::setTimeout(Caller caller, std::string id, Durati
   if (repeated) co_return record;
   record.expiry->timeout = timeout;
   record.updatedAt = now();
-  if (record.expiresAt) entry->renewDeadline();
+  if (record.expiresAt) {
+    record.expiresAt = now() + timeout;
+  } else if (record.expiry->timeoutAfterWake) {
+    record.expiry->timeoutAfterWake = timeout;
+  }
   runner_->watchDeadline(entry);
   co_await runner_->save(*entry, Durability::PowerCut);
   co_return record;
@@ -231,6 +295,17 @@ Task<State> Sandboxes::waitWhile(std::string id, State state, Deadline deadline)
     co_await entry->changed.wait(deadline);
   }
   co_return entry->record.state;
+}
+
+const store::Sandbox* Sandboxes::findReachable(const std::string& id) const {
+  const auto entry = runner_->find(id);
+  return entry && (isHeadedForRunning(*entry) || wakesOnAccess(*entry)) ? &entry->record : nullptr;
+}
+
+std::vector<std::string> Sandboxes::ids() const {
+  std::vector<std::string> all;
+  for (const auto& entry : runner_->entries()) all.push_back(entry->record.id);
+  return all;
 }
 
 std::shared_ptr<Entry> Sandboxes::require(const Caller& caller, const std::string& id) const {

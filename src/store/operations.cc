@@ -88,6 +88,13 @@ std::vector<Operation> unfinishedOperations(Transaction& transaction) {
   return select(transaction, "completed_at IS NULL ORDER BY id", {});
 }
 
+std::vector<Operation> endedOperations(Transaction& transaction, const std::string& sandboxId,
+                                       Time since, size_t limit) {
+  return select(transaction,
+                "sandbox_id = $1 AND completed_at >= $2 ORDER BY completed_at LIMIT $3",
+                {sandboxId, since, static_cast<int64_t>(limit)});
+}
+
 void purgeOperations(Transaction& transaction, Time endedBefore) {
   transaction.run("DELETE FROM operations WHERE completed_at < $1", {endedBefore});
 }

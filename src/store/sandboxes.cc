@@ -8,21 +8,38 @@ namespace sandlot::store {
 namespace {
 
 constexpr std::string_view kSelect =
-    "SELECT id, organization_id, name, state, template_name, updated_at, document FROM sandboxes";
+    "SELECT id, organization_id, name, state, template_name, updated_at, started_at, document "
+    "FROM sandboxes";
 
 json::value toJson(const std::optional<Expiry>& expiry) {
   if (!expiry) return nullptr;
+  const auto afterWake = expiry->timeoutAfterWake;
   return {{"timeout", expiry->timeout.count()},
           {"action", kActionNames[expiry->action]},
           {"renewed_by_access", expiry->renewedByAccess},
-          {"wake_on_access", expiry->wakeOnAccess}};
+          {"wake_on_access", expiry->wakeOnAccess},
+          {"timeout_after_wake", afterWake ? json::value(afterWake->count()) : json::value()}};
 }
 
 std::optional<Expiry> expiryFromJson(const json::value& value) {
   if (value.is_null()) return std::nullopt;
+  const auto afterWake = getOptional<int64_t>(value, "timeout_after_wake");
   return Expiry{Duration(get<int64_t>(value, "timeout")),
                 getNamed(kActionNames, value, "action").value(),
-                get<bool>(value, "renewed_by_access"), get<bool>(value, "wake_on_access")};
+                get<bool>(value, "renewed_by_access"), get<bool>(value, "wake_on_access"),
+                afterWake ? std::optional(Duration(*afterWake)) : std::nullopt};
+}
+
+json::object toJson(const Inbound& inbound) {
+  return {{"public", inbound.isPublic},
+          {"host_mask", inbound.hostMask},
+          {"https_ports", json::value_from(inbound.httpsPorts)},
+          {"every_port", inbound.everyPort}};
+}
+
+Inbound inboundFromJson(const json::value& value) {
+  return {get<bool>(value, "public"), getText(value, "host_mask"),
+          get<std::vector<uint16_t>>(value, "https_ports"), get<bool>(value, "every_port")};
 }
 
 json::object toDocument(const Sandbox& sandbox) {
@@ -36,6 +53,8 @@ json::object toDocument(const Sandbox& sandbox) {
           {"shape", vmm::toJson(sandbox.shape)},
           {"environment", json::value_from(sandbox.environment)},
           {"metadata", sandbox.metadata},
+          {"inbound", toJson(sandbox.inbound)},
+          {"allows_internet", orNull(sandbox.allowsInternet)},
           {"expiry", toJson(sandbox.expiry)},
           {"expires_at", timeToJson(sandbox.expiresAt)},
           {"vmm", sandbox.vmm},
@@ -47,7 +66,7 @@ json::object toDocument(const Sandbox& sandbox) {
 }
 
 Sandbox fromRow(const Row& row) {
-  const json::value document = json::parse(row[6].text());
+  const json::value document = json::parse(row[7].text());
   return {.id = row[0].text(),
           .organizationId = row[1].text(),
           .name = row[2].optionalText(),
@@ -63,6 +82,8 @@ Sandbox fromRow(const Row& row) {
           .shape = vmm::shapeFromJson(document.at("shape")),
           .environment = get<StringMap>(document, "environment"),
           .metadata = document.at("metadata").as_object(),
+          .inbound = inboundFromJson(document.at("inbound")),
+          .allowsInternet = getOptional<bool>(document, "allows_internet"),
           .expiry = expiryFromJson(document.at("expiry")),
           .expiresAt = getTime(document, "expires_at"),
           .vmm = getText(document, "vmm"),
@@ -71,6 +92,7 @@ Sandbox fromRow(const Row& row) {
           .boots = get<int64_t>(document, "boots"),
           .stateBeforeShutdown = getNamed(kStateNames, document, "state_before_shutdown"),
           .createdAt = getTime(document, "created_at").value(),
+          .startedAt = row[6].time(),
           .updatedAt = row[5].time()};
 }
 
@@ -84,14 +106,46 @@ std::vector<Sandbox> select(Transaction& transaction, std::string_view condition
   return sandboxes;
 }
 
+struct Query {
+  std::string sql;
+  Row parameters;
+
+  std::string bind(Value value) {
+    parameters.push_back(std::move(value));
+    return fmt::format("${}", parameters.size());
+  }
+};
+
+Query queryFor(const std::string& organizationId, const SandboxFilter& filter) {
+  Query query;
+  std::string& sql = query.sql;
+  sql = "state <> 'deleted' AND organization_id = " + query.bind(organizationId);
+  if (filter.name) sql += " AND name = " + query.bind(filter.name);
+  if (filter.templateName) sql += " AND template_name = " + query.bind(filter.templateName);
+  if (filter.startedSince) sql += " AND started_at >= " + query.bind(filter.startedSince);
+  if (!filter.states.empty()) {
+    std::set<std::string_view> names;
+    for (const State state : filter.states) names.insert(kStateNames[state]);
+    sql += fmt::format(" AND state IN ('{}')", fmt::join(names, "', '"));
+  }
+  for (const auto& [key, value] : filter.metadata) {
+    sql += " AND EXISTS (SELECT 1 FROM sandbox_metadata WHERE sandbox_id = id AND key = " +
+           query.bind(key);
+    sql += " AND value = " + query.bind(value) + ")";
+  }
+  return query;
+}
+
 }  // namespace
 
 void saveSandbox(Transaction& transaction, const Sandbox& sandbox) {
   transaction.run(
-      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE "
-      "SET name = $3, state = $4, template_name = $5, updated_at = $6, document = $7",
+      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE "
+      "SET name = $3, state = $4, template_name = $5, updated_at = $6, started_at = $7, "
+      "document = $8",
       {sandbox.id, sandbox.organizationId, sandbox.name, kStateNames[sandbox.state],
-       sandbox.templateName, sandbox.updatedAt, json::serialize(toDocument(sandbox))});
+       sandbox.templateName, sandbox.updatedAt, sandbox.startedAt,
+       json::serialize(toDocument(sandbox))});
   transaction.run("DELETE FROM sandbox_metadata WHERE sandbox_id = $1", {sandbox.id});
   for (const auto& [key, value] : sandbox.metadata) {
     const std::string text =
@@ -109,27 +163,24 @@ std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& 
 std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
                                    const SandboxFilter& filter, const std::string& after,
                                    size_t limit) {
-  Row parameters;
-  const auto parameter = [&](Value value) {
-    parameters.push_back(std::move(value));
-    return fmt::format("${}", parameters.size());
-  };
-  std::string sql = "state <> 'deleted' AND organization_id = " + parameter(organizationId);
-  if (!after.empty()) sql += " AND id < " + parameter(after);
-  if (filter.name) sql += " AND name = " + parameter(filter.name);
-  if (filter.templateName) sql += " AND template_name = " + parameter(filter.templateName);
-  if (!filter.states.empty()) {
-    std::set<std::string_view> names;
-    for (const State state : filter.states) names.insert(kStateNames[state]);
-    sql += fmt::format(" AND state IN ('{}')", fmt::join(names, "', '"));
+  Query query = queryFor(organizationId, filter);
+  if (!after.empty()) query.sql += " AND id < " + query.bind(after);
+  query.sql += " ORDER BY id DESC LIMIT " + query.bind(static_cast<int64_t>(limit));
+  return select(transaction, query.sql, query.parameters);
+}
+
+std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
+                                   const SandboxFilter& filter, const StartOrder& order) {
+  Query query = queryFor(organizationId, filter);
+  if (order.after) {
+    const std::string time = query.bind(order.after->first);
+    query.sql += fmt::format(" AND (started_at, id) {} ({}, {})", order.ascending ? '>' : '<', time,
+                             query.bind(order.after->second));
   }
-  for (const auto& [key, value] : filter.metadata) {
-    sql += " AND EXISTS (SELECT 1 FROM sandbox_metadata WHERE sandbox_id = id AND key = " +
-           parameter(key);
-    sql += " AND value = " + parameter(value) + ")";
-  }
-  sql += " ORDER BY id DESC LIMIT " + parameter(static_cast<int64_t>(limit));
-  return select(transaction, sql, parameters);
+  query.sql +=
+      fmt::format(" ORDER BY started_at {0}, id {0} LIMIT {1}", order.ascending ? "ASC" : "DESC",
+                  query.bind(static_cast<int64_t>(order.limit)));
+  return select(transaction, query.sql, query.parameters);
 }
 
 std::vector<Sandbox> undeletedSandboxes(Transaction& transaction) {

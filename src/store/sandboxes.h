@@ -19,7 +19,7 @@ struct Expiry {
   Action action = Action::Suspend;  // Suspend, Stop or Delete.
   bool renewedByAccess = true;      // Otherwise the deadline stays where it was set.
   bool wakeOnAccess = false;
-  // The length of a run that an access began, if it is not `timeout`.
+  // How long each run after the first lasts, if not `timeout`.
   std::optional<Duration> timeoutAfterWake;
 };
 
@@ -28,6 +28,7 @@ struct Inbound {
   bool isPublic = false;             // Otherwise they need the sandbox's traffic token.
   std::string hostMask;              // If set, the Host that the guest sees, with "${PORT}" in it.
   std::vector<uint16_t> httpsPorts;  // Those on which the guest speaks TLS.
+  bool everyPort = false;            // Otherwise only those that were opened can be reached.
 };
 
 struct Sandbox {

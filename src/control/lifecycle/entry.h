@@ -29,12 +29,12 @@ struct Entry {
   size_t users = 0;    // Requests and streams that keep it from being idle.
   bool timed = false;  // Whether a task watches its deadline.
 
-  // Counts the expiry's timeout from now.
-  void renewDeadline() {
-    if (record.expiry) record.expiresAt = now() + record.expiry->timeout;
+  // Puts the deadline at least that far from now, if the sandbox has one.
+  void extendDeadline(Duration timeout) {
+    if (record.expiresAt) record.expiresAt = std::max(*record.expiresAt, now() + timeout);
   }
   void noteAccess() {
-    if (record.expiresAt && record.expiry->renewedByAccess) renewDeadline();
+    if (record.expiresAt && record.expiry->renewedByAccess) extendDeadline(record.expiry->timeout);
   }
   bool isDue() {
     if (users > 0) noteAccess();

@@ -26,6 +26,39 @@ void setState(Entry& entry, State state) {
   entry.changed.notify();
 }
 
+// Whether the deadline of a sandbox that has no VM stays. One that was set is not undone by the
+// server's own suspend, and a sandbox that was to be deleted is not kept for having crashed.
+bool keepsDeadline(const store::Sandbox& record, State state) {
+  if (!record.expiry || record.expiry->renewedByAccess) return false;
+  if (state == State::Suspended) return record.stateBeforeShutdown.has_value();
+  return state != State::Deleted && !record.reason.empty() &&
+         record.expiry->action == Action::Delete;
+}
+
+void updateDeadline(store::Sandbox& record, State state) {
+  if (!node::isResident(state)) {
+    if (!keepsDeadline(record, state)) record.expiresAt.reset();
+  } else if (record.expiry && !record.expiresAt) {
+    const store::Expiry& expiry = *record.expiry;
+    const bool isFirstRun = record.state == State::Creating;
+    record.expiresAt =
+        now() + (isFirstRun ? expiry.timeout : expiry.timeoutAfterWake.value_or(expiry.timeout));
+  }
+}
+
+// The deadline of a run that has just begun gives way to the one that was asked for.
+void applyRunFor(Entry& entry, const store::Operation& operation, bool isNewRun) {
+  const auto runFor = getOptional<int64_t>(operation.arguments, kRunFor);
+  if (!runFor) return;
+  if (isNewRun && entry.record.expiresAt) entry.record.expiresAt = now();
+  entry.extendDeadline(Duration(*runFor));
+}
+
+bool isObsolete(Entry& entry, const store::Operation& operation) {
+  return (operation.arguments.contains(kBecauseExpired) && !entry.isDue()) ||
+         (operation.arguments.contains(kIfSuspended) && entry.record.state != State::Suspended);
+}
+
 void applyStatus(Entry& entry, const node::Status& status) {
   store::Sandbox& record = entry.record;
   const bool hadProcesses = record.state != State::Stopped && record.state != State::Failed;
@@ -38,8 +71,7 @@ void applyStatus(Entry& entry, const node::Status& status) {
   if (!status.vmm.empty()) record.vmm = status.vmm;
   if (!status.isolation.empty()) record.isolation = status.isolation;
   if (!status.startedFrom.empty()) record.startedFrom = status.startedFrom;
-  if (!node::isResident(status.state)) record.expiresAt.reset();
-  if (node::isResident(status.state) && !record.expiresAt) entry.renewDeadline();
+  updateDeadline(record, status.state);
   // A deleted sandbox's row is kept for a while, but not its secrets.
   if (status.state == State::Deleted) record.environment.clear();
   if (record.state != status.state) setState(entry, status.state);
@@ -218,7 +250,7 @@ Task<> Runner::run(Entry& entry, LiveOperation& live) {
 Task<> Runner::execute(Entry& entry, store::Operation& operation) {
   store::Sandbox& record = entry.record;
   const State before = record.state;
-  if (operation.arguments.contains(kBecauseExpired) && !entry.isDue()) {
+  if (isObsolete(entry, operation)) {
     operation.state = OperationState::Canceled;
     co_return;
   }
@@ -229,11 +261,16 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
     record.updatedAt = now();
     co_return;
   }
+  const bool beginsRun = !node::isResident(before) && !record.stateBeforeShutdown;
   record.stateBeforeShutdown = operation.arguments.contains(kBecauseShuttingDown)
                                    ? record.stateBeforeShutdown
                                    : std::nullopt;
   operation.alreadyCompleted = node::goalOf(operation.action) == before;
-  if (operation.alreadyCompleted) co_return;
+  if (operation.alreadyCompleted) {
+    updateDeadline(record, before);
+    applyRunFor(entry, operation, /*isNewRun=*/false);
+    co_return;
+  }
   const auto transition = node::transitionFor(operation.action, before);
   if (!transition) throw illegalAction(record.id, operation.action, before);
 
@@ -252,6 +289,8 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
   if (status.state == before) setState(entry, before);
   applyStatus(entry, status);
   if (failure) throw Error(*failure);
+  if (beginsRun && record.state == State::Running) record.startedAt = now();
+  applyRunFor(entry, operation, beginsRun);
   entry.noteAccess();
 }
 

@@ -11,6 +11,10 @@ namespace sandlot::control {
 // Arguments of the operations that the server itself asks for.
 inline constexpr std::string_view kBecauseExpired = "expired";
 inline constexpr std::string_view kBecauseShuttingDown = "shutting_down";
+// The least time, in microseconds, for which the sandbox is to run afterwards.
+inline constexpr std::string_view kRunFor = "run_for";
+// The operation is canceled if the sandbox is no longer suspended when its turn comes.
+inline constexpr std::string_view kIfSuspended = "if_suspended";
 
 // Records operations and runs them, one at a time for each sandbox. A step can be repeated, so an
 // operation that a crash cut short simply runs again, from wherever the node says things stand.

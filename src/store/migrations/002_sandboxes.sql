@@ -7,8 +7,11 @@ CREATE TABLE sandboxes (
   state TEXT NOT NULL,
   template_name TEXT NOT NULL,
   updated_at BIGINT NOT NULL,
+  started_at BIGINT NOT NULL,
   document TEXT NOT NULL
 );
+CREATE INDEX sandboxes_by_start ON sandboxes (organization_id, started_at, id)
+  WHERE state <> 'deleted';
 CREATE INDEX sandboxes_listed ON sandboxes (organization_id, id) WHERE state <> 'deleted';
 CREATE INDEX sandboxes_deleted ON sandboxes (updated_at) WHERE state = 'deleted';
 
@@ -27,6 +30,7 @@ CREATE TABLE operations (
   document TEXT NOT NULL
 );
 CREATE INDEX operations_by_completion ON operations (completed_at);
+CREATE INDEX operations_by_sandbox ON operations (sandbox_id, completed_at);
 
 CREATE TABLE idempotency_keys (
   organization_id TEXT NOT NULL REFERENCES organizations (id),
