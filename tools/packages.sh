@@ -10,7 +10,9 @@ build_packages=(
   # For templates/*/build.sh
   cpio debian-archive-keyring erofs-utils fakechroot fakeroot kmod lz4 mmdebstrap uidmap
 )
-test_packages=(ca-certificates curl libgmock-dev libgtest-dev librapidcheck-dev procps python3-venv)
+test_packages=(
+  ca-certificates curl jq libgmock-dev libgtest-dev librapidcheck-dev procps python3-venv util-linux
+)
 lint_packages=(ca-certificates clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git python3-venv shellcheck)
 lab_packages=(busybox-static git)
 

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -139,6 +140,30 @@ def test_adoption_after_sigkill_and_then_a_suspend(server, sandbox):
     assert output(waiter.run(after=last.id)) == b"after\n"
 
 
+def test_a_paused_sandbox_is_adopted_and_resumes(server, sandbox):
+    sandbox.act("pause")
+    vmm = server.vmm_of(sandbox)
+    server.crash_and_restart()
+    assert (sandbox.state(), server.vmm_of(sandbox)) == ("paused", vmm)
+    sandbox.act("resume")
+    assert sandbox.sh("echo answers") == "answers"
+
+
+def test_a_vmm_that_dies_while_no_server_runs_is_cleaned_up(server, sandbox):
+    vmm = server.vmm_of(sandbox)
+    cgroup = host.cgroup_of(vmm)
+    server.kill()
+    vmm.kill()
+    until(lambda: not host.is_alive(vmm), "the VMM to end")
+    server.start()
+    assert (sandbox.state(), sandbox.ready_condition()["reason"]) == ("failed", "vmm_exited")
+    folder = server.folder_of(sandbox)
+    left = {path.name for path in folder.iterdir()}
+    assert left <= {"base.json", "console.log", "console.pipe", "disk"}
+    assert (folder / "disk").stat().st_mode & 0o777 == 0o600
+    assert not (cgroup and cgroup.name == sandbox.id and cgroup.exists())
+
+
 def test_memory_survives_repeated_suspends_and_pauses(sandbox):
     command = sandbox.command(["perl", "-e", MEMORY_CHECKER])
     rounds = [("suspend", "wake"), ("pause", "resume"), ("pause", "suspend", "wake")] * 2
@@ -178,6 +203,56 @@ def test_a_hung_vmm_can_be_killed(server, sandbox):
     sandbox.act("kill")
     assert_gone(vmm)
     assert sandbox.state() == "stopped"
+
+
+@pytest.mark.parametrize(
+    ("key", "state", "reason"),
+    [
+        ("o", "stopped", "guest_powered_off"),
+        ("b", "stopped", "guest_rebooted"),
+        ("c", "failed", "guest_panic"),
+    ],
+)
+def test_a_guest_that_ends_itself_says_how(server, sandbox, key, state, reason):
+    vmm = server.vmm_of(sandbox)
+    command = sandbox.command(f"{PAUSE}; echo {key} >/proc/sysrq-trigger; sleep 600", user="root")
+    with command.events() as stream:
+        stream.until_output(b"waiting\n")
+        command.signal(signal.SIGUSR1)
+        stream.rest()
+    sandbox.wait_for_state(state)
+    assert sandbox.ready_condition()["reason"] == reason
+    assert_gone(vmm)
+
+
+def test_a_guest_cannot_run_guests(sandbox):
+    flags = set(sandbox.sh(["grep", "^flags", "/proc/cpuinfo"]).split())
+    assert flags & {"sse2", "svm", "vmx"} == {"sse2"}
+
+
+def test_the_vmm_is_held_by_a_cgroup_of_its_own(server, sandbox):
+    if "no cgroup limits" in server.log():
+        pytest.skip("this host gives the server no cgroups")
+    vmm = server.vmm_of(sandbox)
+    cgroup = host.cgroup_of(vmm)
+
+    def read(name):
+        return (cgroup / name).read_text().strip()
+
+    assert cgroup.name == sandbox.id
+    assert (read("cpu.max"), read("pids.max")) == ("150000 100000", "256")
+    assert int(read("memory.max")) == 784 * settings.MIB
+    before = int(read("memory.current"))
+    sandbox.sh("head -c 64M /dev/zero >/dev/shm/ballast")
+    assert int(read("memory.current")) - before > 48 * settings.MIB
+    assert "nr_periods 0" not in read("cpu.stat")
+
+    # What the guest has written can be neither dropped nor swapped, so the kernel ends the VMM.
+    with contextlib.suppress(FileNotFoundError):
+        (cgroup / "memory.swap.max").write_text("0")
+    (cgroup / "memory.max").write_text(str(32 * settings.MIB))
+    sandbox.wait_for_state("failed")
+    assert not cgroup.exists()
 
 
 def cut_in_half(path):

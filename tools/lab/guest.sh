@@ -6,6 +6,8 @@ source /lab/job.sh
 
 export PATH=/lab/bin:$repo/build/venv/bin:/usr/sbin:/usr/bin HOME=/root LANG=C.UTF-8
 export SANDLOT_CACHE_DIR=/tmp/sandlot-cache
+export SANDLOT_TEST_ACCEL=kvm SANDLOT_TEST_SLOWNESS=10
+[[ ! -x /lab/bin/firecracker ]] || export SANDLOT_TEST_VMM=firecracker
 
 set_up_host() {
   mkdir -p /dev/pts /dev/shm
