@@ -9,6 +9,10 @@
 #include "control/tenants.h"
 #include "http/server.h"
 
+namespace sandlot::control {
+class Ports;
+}
+
 namespace sandlot::api {
 
 // What the APIs translate to. It must outlive the listeners.
@@ -21,6 +25,7 @@ struct Services {
   std::function<bool()> ready;  // Whether a sandbox can be created.
   std::string vmm;              // The driver that runs templates: "qemu" or "firecracker".
   std::string domain;           // Ports are at <port>-<id>.<domain>. It ends in ":<data port>".
+  control::Ports& ports;
 };
 
 http::Handler managementHandler(Services services);

@@ -56,9 +56,17 @@ constexpr Route kManagement[] = {
     {"POST",   "/v1/sandboxes/{id}:exec",                          User,     Optional, exec},
     {"POST",   "/v1/sandboxes/{id}/commands",                      User,     Required, createCommand},
     {"POST",   "/v1/sandboxes/{id}/process-sessions",              User,     Required, createProcessSession},
+    {"POST",   "/v1/sandboxes/{id}/terminal-sessions",            User,     Required, createTerminalSession},
+    {"POST",   "/v1/sandboxes/{id}/file-watch-sessions",          User,     Required, createFileWatchSession},
+    {"POST",   "/v1/sandboxes/{id}/port-sessions",                User,     Required, createPortSession},
+    {"POST",   "/v1/sandboxes/{id}/protocol-sessions",            User,     Required, createProtocolSession},
     {"GET",    "/v1/sandboxes/{id}/sessions",                      User,     Unused,   listSessions},
     {"GET",    "/v1/sandboxes/{id}/sessions/{sid}",                User,     Unused,   getSession},
     {"DELETE", "/v1/sandboxes/{id}/sessions/{sid}",                User,     Unused,   revokeSession},
+
+    {"GET",    "/v1/sandboxes/{id}/ports",                        User,     Unused,   listPorts},
+    {"POST",   "/v1/sandboxes/{id}/ports/{port}/open",            User,     Required, openPort},
+    {"POST",   "/v1/sandboxes/{id}/ports/{port}/close",           User,     Required, closePort},
 
     {"GET",    "/v1/sandboxes/{id}/processes",                     AnyKey,   Unused,   listProcesses},
     {"GET",    "/v1/sandboxes/{id}/processes/{process_id}",        AnyKey,   Unused,   getProcess},
@@ -80,7 +88,7 @@ constexpr Route kDataPlane[] = {
     {"GET",    "/readyz",                                          Nothing,  Unused,   getReadiness},
     {"GET",    "/v1/sessions/{sid}/events",                        Nothing,  Unused,   streamSession},
     {"GET",    "/v1/sessions/{sid}/attach",                        Nothing,  Unused,   attachSession},
-    {"*",      "/v1/sessions/{sid}/proxy/{path...}",               Nothing,  Unused,   unsupported},
+    {"*",      "/v1/sessions/{sid}/proxy/{path...}",               Nothing,  Unused,   proxySession},
 };
 // clang-format on
 
@@ -96,11 +104,6 @@ constexpr std::string_view kUnsupported[] = {
     "/v1/sandboxes/{id}:disable_snapshots",
     "/v1/sandboxes/{id}/snapshots/{rest...}",
     "/v1/sandboxes/{id}/network-policy",
-    "/v1/sandboxes/{id}/ports/{rest...}",
-    "/v1/sandboxes/{id}/terminal-sessions",
-    "/v1/sandboxes/{id}/port-sessions",
-    "/v1/sandboxes/{id}/file-watch-sessions",
-    "/v1/sandboxes/{id}/protocol-sessions",
     "/v1/sandboxes/{id}/lifecycle-events",
     "/v1/sandboxes/{id}/metrics-stream",
     "/v1/sandboxes/{id}/process-execution",

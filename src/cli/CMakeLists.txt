@@ -7,6 +7,7 @@ include(${CMAKE_CURRENT_SOURCE_DIR}/host.cmake)
 
 sandlot_library(cli ASYNC
   SOURCES api_client.cc attach.cc command_line.cc env.cc job.cc run.cc sandboxes.cc
+          forward.cc shell.cc terminal.cc
   LINKS sandlot_cli_host sandlot_cli_text CLI11::CLI11)
 
 add_executable(sandlot main.cc)

@@ -3,9 +3,11 @@
 #include <csignal>
 
 #include "base/crypto.h"
+#include "base/defer.h"
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/output.h"
+#include "cli/terminal.h"
 
 namespace sandlot::cli {
 namespace {
@@ -22,6 +24,7 @@ json::value requestFor(const CommandOptions& command) {
   if (command.user) body["user"] = *command.user;
   if (command.cwd) body["cwd"] = *command.cwd;
   if (command.timeout) body["timeout"] = *command.timeout;
+  if (command.terminal) body["pty"] = terminalSize();
   return body;
 }
 
@@ -35,6 +38,8 @@ struct Relay {
   std::string sandboxId;
   std::string processPath;
   std::shared_ptr<http::WebSocket> socket;
+  bool hasTerminal = false;
+  std::optional<RawMode> rawMode;
   bool started = false;
   int64_t inputAccepted = 0;
   Signal progressed;
@@ -67,6 +72,25 @@ Task<> sendInput(SharedRelay relay) {
   }
 }
 
+Task<> sendSize(SharedRelay relay) {
+  json::object frame = terminalSize();
+  frame["type"] = "resize";
+  const std::string text = json::serialize(frame);
+  co_await attempt(relay->socket->sendText(text));
+}
+
+Task<> followSize(SharedRelay relay) {
+  while (true) {
+    spawn(sendSize(relay));
+    co_await terminalResized();
+  }
+}
+
+// A key that comes after the command's end, or a resize that does, is no failure.
+bool isHarmless(const json::value& error) {
+  return error.at("code") == "input_not_supported" || error.at("code") == "resize_not_supported";
+}
+
 Task<> copyOutput(const json::value& event, int descriptor) {
   const auto bytes = fromBase64(event.at("data_base64").as_string());
   if (!bytes) throw Error(Code::Internal, "the server sent output that is not base64");
@@ -75,6 +99,10 @@ Task<> copyOutput(const json::value& event, int descriptor) {
 
 void takeNews(const SharedRelay& relay, const std::string& type, const json::value& event) {
   if (type == "process_started" && !std::exchange(relay->started, true)) {
+    if (relay->hasTerminal) {
+      relay->rawMode.emplace();
+      spawn(followSize(relay));
+    }
     spawn(sendInput(relay));
   } else if (type == "input_accepted") {
     relay->inputAccepted = get<int64_t>(event, "seq");
@@ -84,7 +112,7 @@ void takeNews(const SharedRelay& relay, const std::string& type, const json::val
     const bool timedOut = event.at("status") == "timed_out";
     if (timedOut) complain("the command ran out of time and was killed");
     relay->exitCode = timedOut ? exit_code::kTimedOut : get<int>(event, "exit_code");
-  } else if (type == "error" && event.at("code") != "input_not_supported") {
+  } else if (type == "error" && !isHarmless(event)) {
     const Error error = errorFrom(event);
     if (event.at("code") != "process_not_started" || error.detail("field") != "command") {
       throw Error(error);
@@ -127,16 +155,18 @@ Task<> sendSignal(SharedRelay relay, int number) {
   try {
     co_await relay->api->send("POST", path, body);
   } catch (const Error& error) {
-    if (number != SIGKILL && error.code() != Code::NotFound && !relay->exitCode) {
+    if (number != SIGKILL && number != SIGHUP && error.code() != Code::NotFound &&
+        !relay->exitCode) {
       complain(std::string("cannot signal the command: ") + error.what());
     }
   }
 }
 
-// The first signal is the command's to handle. A second is returned.
+// The first signal is the command's to handle, unless it has a terminal to take keys from. A second
+// is returned.
 Task<int> awaitEnd(SharedRelay relay, Job& job) {
   const int first = co_await job.wait();
-  if (first == 0 || relay->processPath.empty()) co_return first;
+  if (first == 0 || relay->hasTerminal || relay->processPath.empty()) co_return first;
   spawn(sendSignal(relay, first));
   co_return co_await job.wait();
 }
@@ -149,6 +179,8 @@ Task<int> runAttached(Api api, std::string sandboxId, CommandOptions command) {
   const auto relay = std::make_shared<Relay>();
   relay->api = std::move(api);
   relay->sandboxId = std::move(sandboxId);
+  relay->hasTerminal = command.terminal;
+  const Defer restore([&] { relay->rawMode.reset(); });
   Job job(follow(relay, requestFor(command)));
   int signal = 0;
   std::optional<Error> failure;
@@ -159,7 +191,7 @@ Task<int> runAttached(Api api, std::string sandboxId, CommandOptions command) {
   }
   if (relay->socket) relay->socket->abort();
   if (!relay->exitCode && relay->started) {
-    Job killing(sendSignal(relay, SIGKILL));
+    Job killing(sendSignal(relay, relay->hasTerminal ? SIGHUP : SIGKILL));
     co_await killing.wait(after(kKillTime));
   }
   if (failure) throw Error(*failure);

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "cli/forward.h"
 #include "cli/install.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -20,6 +21,7 @@ struct Request {
   Words sandboxes;
   std::optional<std::string> state;
   std::string releasesUrl = kFirecrackerReleases;
+  PortPair ports;
   int rounds = 10;
   bool console = false;
   bool asJson = false;
@@ -32,6 +34,8 @@ struct Operands {
   size_t most = 0;
   bool program = false;
   std::string word;  // If set, the one operand must be this, and names no sandbox.
+  bool shell = false;
+  bool ports = false;  // They follow the sandbox.
 };
 
 struct Command {
@@ -88,7 +92,8 @@ class CommandLine {
       const Error error = Error::current();
       if (isClosedOutput(error)) return exit_code::afterSignal(SIGPIPE);
       complain(error.what());
-      return chosen()->operands.program ? exit_code::kOwnFailure : exit_code::kFailure;
+      const Operands& operands = chosen()->operands;
+      return operands.program || operands.shell ? exit_code::kOwnFailure : exit_code::kFailure;
     }
     return code;
   }
@@ -140,6 +145,14 @@ class CommandLine {
                         });
     addProcessOptions(exec, request_.command);
     exec.pairs("-e,--env", request_.command.environment, "A variable; repeatable");
+
+    declare("shell", "Open a login shell in a sandbox", "sandlot shell work",
+            {.usage = "SANDBOX", .least = 1, .most = 1, .shell = true},
+            [&] { return openShell(api(), request_.sandboxes[0]); });
+
+    declare("forward", "Forward a local TCP port into a sandbox", "sandlot forward work 8000:3000",
+            {.usage = "SANDBOX [LOCAL:]PORT", .least = 1, .most = 1, .ports = true},
+            [&] { return forwardPort(api(), request_.sandboxes[0], request_.ports); });
 
     auto list = declare("ls", "List sandboxes, newest first", "sandlot ls --state running,paused",
                         {}, [&] { return listSandboxes(api(), request_.state, request_.asJson); });
@@ -235,6 +248,11 @@ class CommandLine {
     }
     Options::require(wanted.word.empty() || sandboxes == Words{wanted.word},
                      "this command takes one word, " + wanted.word);
+    if (wanted.ports) {
+      Options::require(sandboxes.size() >= 2, "name a sandbox and then a port, such as 3000");
+      request_.ports = PortPair::parse(sandboxes[1]);
+      sandboxes.erase(sandboxes.begin() + 1);
+    }
     Options::require(sandboxes.size() >= wanted.least, "name a sandbox, by its id or its name");
     if (sandboxes.size() > wanted.most) {
       throw Error(Code::InvalidRequest, quote(sandboxes[wanted.most]) + " was not expected");

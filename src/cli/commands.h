@@ -8,7 +8,7 @@ namespace sandlot::cli {
 namespace exit_code {
 inline constexpr int kFailure = 1;
 inline constexpr int kUsage = 2;
-// For `run` and `exec`, as env(1) and timeout(1) have them.
+// For `run`, `exec` and `shell`, as env(1) and timeout(1) have them.
 inline constexpr int kTimedOut = 124;
 inline constexpr int kOwnFailure = 125;
 inline constexpr int kNoProgram = 127;
@@ -33,6 +33,7 @@ struct CommandOptions {
   std::optional<std::string> cwd;
   std::optional<std::string> timeout;
   StringMap environment;
+  bool terminal = false;  // Give it one, tied to this program's.
 };
 
 using Api = std::shared_ptr<ApiClient>;
@@ -45,6 +46,7 @@ Task<int> inspectSandbox(Api api, std::string reference, bool console, bool asJs
 Task<int> changeSandboxes(Api api, std::string verb, std::vector<std::string> references,
                           bool asJson);
 Task<int> execInSandbox(Api api, std::string reference, CommandOptions command);
+Task<int> openShell(Api api, std::string reference);
 Task<int> runInNewSandbox(ServerFlags flags, SandboxOptions sandbox, CommandOptions command);
 
 // Runs a command with this program's input, output and signals. See catchStopSignals().

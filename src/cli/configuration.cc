@@ -30,6 +30,18 @@ fs::path xdgFolder(const char* variable, const char* underHome) {
   return home.empty() ? home : home / underHome / "sandlot";
 }
 
+bool isHostName(std::string_view name) {
+  constexpr size_t kMaxLabel = 63;
+  constexpr size_t kMaxName = 214;  // DNS allows 253, and a port and an id go in front.
+  const auto isLabel = [](std::string_view label) {
+    return !label.empty() && label.size() <= kMaxLabel &&
+           label.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == label.npos;
+  };
+  const auto labels = split(name, '.');
+  const bool isAddress = parseNumber<unsigned>(labels.back()).has_value();
+  return name.size() <= kMaxName && !isAddress && std::ranges::all_of(labels, isLabel);
+}
+
 // One value of the file. Asking for it as what it is not throws.
 class Value {
  public:
@@ -84,6 +96,18 @@ class Value {
     return value;
   }
 
+  std::string domain() const {
+    const std::string value = lowerCase(text("sandboxes.example.com"));
+    const auto parts = split(value, ':');
+    const bool hasGoodPort = parts.size() == 2 && parseNumber<uint16_t>(parts[1]) > 0;
+    if (!isHostName(parts[0]) || (parts.size() > 1 && !hasGoodPort)) {
+      reject(
+          "must be a DNS name, with a port or without, such as \"sandboxes.example.com:443\"; "
+          "leave out any scheme and \"*.\"");
+    }
+    return value;
+  }
+
   Duration duration() const {
     const auto value = parseDuration(text("5m"));
     if (!value) reject("must be a positive number and s, m, h or d, such as \"5m\"");
@@ -112,6 +136,9 @@ const std::map<std::string, Setter>& setters() {
     {"cache_dir", [](auto& to, auto& value) { to.cacheDir = value.path(); }},
     {"listen", [](auto& to, auto& value) { to.listen = value.address(); }},
     {"data_listen", [](auto& to, auto& value) { to.dataListen = value.address(); }},
+    {"domain", [](auto& to, auto& value) { to.domain = value.domain(); }},
+    {"tls.certificate", [](auto& to, auto& value) { to.tlsCertificate = value.path(); }},
+    {"tls.key", [](auto& to, auto& value) { to.tlsKey = value.path(); }},
     {"keep_running", [](auto& to, auto& value) { to.keepRunning = value.flag(); }},
     {"allow_emulated_remote", [](auto& to, auto& value) { to.allowEmulatedRemote = value.flag(); }},
     {"log_level", [](auto& to, auto& value) { to.logLevel = value.choice(log::kLevelNames); }},
@@ -215,6 +242,9 @@ void applyConfiguration(Settings& settings, std::string_view text, const fs::pat
     throw Error(Code::InvalidRequest,
                 fmt::format("{}:{}: {} is not valid TOML. {}", file.string(), line,
                             quote(trim(lines[line - 1])), error.description()));
+  }
+  if (settings.tlsCertificate.empty() != settings.tlsKey.empty()) {
+    throw Error(Code::InvalidRequest, file.string() + ": [tls] needs both certificate and key");
   }
 }
 

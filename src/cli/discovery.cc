@@ -22,6 +22,7 @@ std::optional<ServerAddress> findServer(const fs::path& dataDir) {
     return std::nullopt;
   }
   ServerAddress address{getText(*announced, "url"), getText(*announced, "data_url")};
+  address.domain = getText(*announced, "domain");
   loadAdminKeys(dataDir, address);
   return address;
 }
@@ -54,7 +55,8 @@ void announceServer(const fs::path& dataDir, const ServerAddress& address) {
                 {{"pid", self.pid},
                  {"start", self.start},
                  {"url", address.url},
-                 {"data_url", address.dataUrl}},
+                 {"data_url", address.dataUrl},
+                 {"domain", address.domain}},
                 Durability::Crash);
 }
 

@@ -13,6 +13,7 @@ struct ServerAddress {
   std::string dataUrl;  // "http://127.0.0.1:8090"
   std::string apiKey;
   std::string e2bApiKey;
+  std::string domain;  // "sandlot.localhost:8090"
 };
 
 // Empty if none runs there.

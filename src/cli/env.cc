@@ -6,7 +6,6 @@ namespace sandlot::cli {
 Task<int> printEnvironment(Settings settings, bool asJson) {
   const auto server = findServer(settings.dataDir);
   if (!server) throw noServer(settings.dataDir);
-  const uint16_t dataPort = http::Url::parse(server->dataUrl).endpoint.port;
   json::object variables;
   variables["SANDLOT_URL"] = server->url;
   variables["SANDLOT_API_KEY"] = server->apiKey;
@@ -16,7 +15,7 @@ Task<int> printEnvironment(Settings settings, bool asJson) {
   variables["E2B_API_URL"] = server->url;
   variables["E2B_SANDBOX_URL"] = server->dataUrl;
   variables["E2B_VOLUME_API_URL"] = server->dataUrl;
-  variables["E2B_DOMAIN"] = fmt::format("sandlot.localhost:{}", dataPort);
+  variables["E2B_DOMAIN"] = server->domain;
   variables["E2B_API_KEY"] = server->e2bApiKey;
   if (asJson) {
     printJson(variables);

@@ -122,6 +122,7 @@ Task<> runEmbedded(Run& run, Settings settings) {
   const ScratchFolder folder(settings.cacheDir);
   settings.dataDir = folder.path();
   settings.listen = settings.dataListen = "127.0.0.1:0";
+  settings.tlsCertificate = settings.tlsKey = fs::path();
   settings.keepRunning = false;
   settings.logLevel = log::Level::Warning;
   log::setLevel(settings.logLevel);

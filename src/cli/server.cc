@@ -5,6 +5,8 @@
 #include "api/api.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "control/ports.h"
+#include "http/tls.h"
 #include "node/local_node.h"
 #include "store/settings.h"
 #include "vmm/drivers.h"
@@ -34,6 +36,26 @@ void refuseRemoteEmulation(const Settings& settings, const vmm::Platform& platfo
   }
 }
 
+// A listener's URL, under a name that its certificate is for. It blocks.
+std::string urlFor(const Settings& settings, const std::string& listen, const std::string& plain) {
+  if (settings.tlsCertificate.empty()) return plain;
+  const http::Endpoint bound = http::Url::parse(plain).endpoint;
+  const std::string domain = settings.domain.substr(0, settings.domain.find(':'));
+  std::vector<std::string> names{bound.host, http::Endpoint::parse(listen).host};
+  if (bound.isLoopback()) names.emplace_back("localhost");
+  names.insert(names.end(), {"api." + domain, domain});
+  for (const std::string& name : names) {
+    if (http::certificateCovers(settings.tlsCertificate, name)) {
+      return "https://" + http::Endpoint{name, bound.port}.text();
+    }
+  }
+  log::warning(
+      "the TLS certificate is for neither {0} nor api.{1} nor {1}, so clients will refuse {2}; set "
+      "domain to a name that it is for",
+      bound.host, domain, plain);
+  return plain;
+}
+
 class StandaloneServer final : public Server {
  public:
   explicit StandaloneServer(Settings settings) : settings_(std::move(settings)) {}
@@ -48,9 +70,11 @@ class StandaloneServer final : public Server {
     templates_.emplace(*database_, *node_);
     sandboxes_.emplace(*database_, *node_, *templates_);
     sessions_.emplace(*database_, *sandboxes_, settings_.attachTokenLifetime);
+    ports_.emplace(*database_, *sandboxes_);
     co_await tenants_->ensureAdministrator(address_.apiKey, address_.e2bApiKey);
     // The ports come first, so that a start that fails for them has woken nothing.
     co_await listen();
+    makeHandlers();
     spawn(prepare());
     co_await sandboxes_->recover();
     recovered_ = true;
@@ -110,31 +134,44 @@ class StandaloneServer final : public Server {
   }
 
   Task<> listen() {
+    http::ServerOptions options{.listen = settings_.listen, .errorJson = api::managementErrorJson};
+    if (!settings_.tlsKey.empty()) options.tls = {settings_.tlsCertificate, settings_.tlsKey};
+    management_ = co_await http::Server::start(options, held(serveManagement_));
+    options.listen = settings_.dataListen;
+    options.errorJson = api::dataPlaneErrorJson;
+    dataPlane_ = co_await http::Server::start(options, held(serveData_));
+    co_await offload([&] {
+      address_.url = urlFor(settings_, settings_.listen, management_->url());
+      address_.dataUrl = urlFor(settings_, settings_.dataListen, dataPlane_->url());
+    });
+    address_.domain = settings_.domain;
+    if (address_.domain.find(':') == std::string::npos) {
+      address_.domain += fmt::format(":{}", dataPlane_->endpoint().port);
+    }
+  }
+
+  void makeHandlers() {
     const api::Services services{*tenants_,
                                  *sandboxes_,
                                  *sessions_,
                                  *templates_,
                                  secret_,
                                  [this] { return prepared_ && !unprepared_ && !stopping_; },
-                                 driver_->platform().vmm};
-    const http::ServerOptions management{.listen = settings_.listen,
-                                         .errorJson = api::managementErrorJson};
-    management_ = co_await http::Server::start(management, held(api::managementHandler(services)));
-    const http::ServerOptions dataPlane{.listen = settings_.dataListen,
-                                        .errorJson = api::dataPlaneErrorJson};
-    dataPlane_ = co_await http::Server::start(dataPlane, held(api::dataPlaneHandler(services)));
-    address_.url = management_->url();
-    address_.dataUrl = dataPlane_->url();
+                                 driver_->platform().vmm,
+                                 address_.domain,
+                                 *ports_};
+    serveManagement_ = api::managementHandler(services);
+    serveData_ = api::dataPlaneHandler(services);
   }
 
-  // Requests wait until the records match what really runs.
-  http::Handler held(http::Handler handler) {
-    return [this, handler = std::move(handler)](http::Exchange& exchange) {
+  // Requests wait until the records match what really runs. The handler is set by then.
+  http::Handler held(const http::Handler& handler) {
+    return [this, &handler](http::Exchange& exchange) {
       return recovered_ ? handler(exchange) : afterRecovery(handler, exchange);
     };
   }
 
-  Task<> afterRecovery(http::Handler handler, http::Exchange& exchange) {
+  Task<> afterRecovery(const http::Handler& handler, http::Exchange& exchange) {
     while (!recovered_) co_await progressed_.wait();
     co_await handler(exchange);
   }
@@ -172,6 +209,9 @@ class StandaloneServer final : public Server {
   std::optional<control::Templates> templates_;
   std::optional<control::Sandboxes> sandboxes_;
   std::optional<control::Sessions> sessions_;
+  std::optional<control::Ports> ports_;
+  http::Handler serveManagement_;
+  http::Handler serveData_;
   std::unique_ptr<http::Server> management_;
   std::unique_ptr<http::Server> dataPlane_;
 

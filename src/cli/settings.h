@@ -16,6 +16,11 @@ struct Settings {
   fs::path cacheDir;
   std::string listen = "127.0.0.1:8080";
   std::string dataListen = "127.0.0.1:8090";
+  // Ports are at <port>-<id>.<domain>. Unless it ends in a port, the data plane's is added.
+  std::string domain = "sandlot.localhost";
+  // For both listeners. Empty: no TLS.
+  fs::path tlsCertificate;
+  fs::path tlsKey;
   // Lets a server that only emulates listen beyond loopback.
   bool allowEmulatedRemote = false;
   bool keepRunning = false;

@@ -2,6 +2,7 @@
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -164,6 +165,15 @@ Task<std::shared_ptr<Stream>> TlsAcceptor::accept(std::shared_ptr<Stream> stream
   co_return secured;
 }
 
+bool certificateCovers(const fs::path& certificate, const std::string& host) {
+  const TlsContext context = newContext(TLS_server_method());
+  require(SSL_CTX_use_certificate_chain_file(context.get(), certificate.c_str()) == 1,
+          "use the TLS certificate " + certificate.string());
+  X509* leaf = SSL_CTX_get0_certificate(context.get());
+  return X509_check_ip_asc(leaf, host.c_str(), 0) == 1 ||
+         X509_check_host(leaf, host.data(), host.size(), 0, nullptr) == 1;
+}
+
 TlsContext clientContext(const fs::path& trusted) {
   TlsContext context = newContext(TLS_client_method());
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
@@ -175,6 +185,8 @@ TlsContext clientContext(const fs::path& trusted) {
   }
   return context;
 }
+
+TlsContext unverifyingClientContext() { return newContext(TLS_client_method()); }
 
 Task<std::shared_ptr<Stream>> connectTls(std::shared_ptr<Stream> stream, TlsContext context,
                                          std::string host) {

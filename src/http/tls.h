@@ -24,9 +24,14 @@ class TlsAcceptor {
   TlsContext context_;
 };
 
+// Whether the first certificate in the file is for that name or address. It blocks.
+bool certificateCovers(const fs::path& certificate, const std::string& host);
+
 // Trusts the certificates in that file, or the system's if it is empty. It blocks.
 TlsContext clientContext(const fs::path& trusted);
-// Checks that the server's certificate is for that host.
+// Takes any certificate.
+TlsContext unverifyingClientContext();
+// Checks that the server's certificate is for that host, if the context checks at all.
 Task<std::shared_ptr<Stream>> connectTls(std::shared_ptr<Stream> stream, TlsContext context,
                                          std::string host);
 

@@ -9,12 +9,14 @@ const std::string kColumns =
 
 std::string positionOf(const std::string& id) { return id.substr(id.find('_') + 1); }
 
+// The request follows kColumns.
 Session fromRow(const Row& row) {
   return {.id = row[0].text(),
           .organizationId = row[1].text(),
           .sandboxId = row[2].text(),
           .kind = kSessionKindNames.find(row[3].text()).value(),
           .state = kSessionStateNames.find(row[4].text()).value(),
+          .request = json::parse(row[14].text()).as_object(),
           .tokenHash = row[5].text(),
           .tokenExpiresAt = row[6].time(),
           .attaches = row[7].number(),
@@ -24,6 +26,14 @@ Session fromRow(const Row& row) {
           .createdAt = row[11].time(),
           .updatedAt = row[12].time(),
           .expiresAt = row[13].time()};
+}
+
+std::optional<Session> findBy(Transaction& transaction, const std::string& column,
+                              const std::string& value) {
+  const auto rows = transaction.run(
+      "SELECT " + kColumns + ", request FROM sessions WHERE " + column + " = $1", {value});
+  if (rows.empty()) return std::nullopt;
+  return fromRow(rows.front());
 }
 
 }  // namespace
@@ -50,16 +60,11 @@ void updateSession(Transaction& transaction, const Session& session) {
 }
 
 std::optional<Session> findSession(Transaction& transaction, const std::string& id) {
-  const auto rows =
-      transaction.run("SELECT " + kColumns + ", request FROM sessions WHERE id = $1", {id});
-  if (rows.empty()) return std::nullopt;
-  Session session = fromRow(rows.front());
-  session.request = json::parse(rows.front().back().text()).as_object();
-  return session;
+  return findBy(transaction, "id", id);
 }
 
-bool isCurrentToken(Transaction& transaction, const std::string& tokenHash) {
-  return !transaction.run("SELECT id FROM sessions WHERE token_hash = $1", {tokenHash}).empty();
+std::optional<Session> findSessionByToken(Transaction& transaction, const std::string& tokenHash) {
+  return findBy(transaction, "token_hash", tokenHash);
 }
 
 std::vector<Session> listSessions(Transaction& transaction, const std::string& sandboxId,
@@ -68,7 +73,8 @@ std::vector<Session> listSessions(Transaction& transaction, const std::string& s
   std::vector<Session> sessions;
   for (const Row& row :
        transaction.run("SELECT " + kColumns +
-                           " FROM sessions WHERE sandbox_id = $1 AND ($2 = '' OR kind = $2) AND "
+                           ", CASE WHEN kind IN ('process', 'terminal') THEN '{}' ELSE request END "
+                           "FROM sessions WHERE sandbox_id = $1 AND ($2 = '' OR kind = $2) AND "
                            "($3 = '' OR position < $3) ORDER BY position DESC LIMIT $4",
                        {sandboxId, kind ? kSessionKindNames[*kind] : "", positionOf(after),
                         static_cast<int64_t>(limit)})) {

@@ -5,8 +5,21 @@
 
 namespace sandlot::store {
 
-enum class SessionKind { Process };
-inline constexpr auto kSessionKindNames = enumNames<SessionKind>("process");
+enum class SessionKind { Process, Terminal, FileWatch, Port, Protocol };
+inline constexpr auto kSessionKindNames =
+    enumNames<SessionKind>("process", "terminal", "file_watch", "port", "protocol");
+
+constexpr bool hasProcess(SessionKind kind) {
+  return kind == SessionKind::Process || kind == SessionKind::Terminal;
+}
+
+constexpr bool hasEventStream(SessionKind kind) {
+  return kind == SessionKind::Process || kind == SessionKind::FileWatch;
+}
+
+constexpr bool isForPort(SessionKind kind) {
+  return kind == SessionKind::Port || kind == SessionKind::Protocol;
+}
 
 enum class SessionState { Pending, Open, Closed, Revoked, Failed };
 inline constexpr auto kSessionStateNames =
@@ -39,8 +52,9 @@ void insertSession(Transaction& transaction, const Session& session);
 // Writes the fields that can change.
 void updateSession(Transaction& transaction, const Session& session);
 std::optional<Session> findSession(Transaction& transaction, const std::string& id);
-bool isCurrentToken(Transaction& transaction, const std::string& tokenHash);
-// Newest first, beginning after the id `after` unless that is empty. Requests are left out.
+std::optional<Session> findSessionByToken(Transaction& transaction, const std::string& tokenHash);
+// Newest first, beginning after the id `after` unless that is empty. Commands, which can be large,
+// are left out.
 std::vector<Session> listSessions(Transaction& transaction, const std::string& sandboxId,
                                   std::optional<SessionKind> kind, const std::string& after,
                                   size_t limit);

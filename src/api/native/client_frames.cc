@@ -62,6 +62,10 @@ Task<> ClientFrames::obey(const http::WebSocket::Message& message, std::string_v
     attachment_->close(CloseReason::Client);
     co_return;
   }
+  if (type != Frame::Heartbeat && !store::hasProcess(attachment_->kind())) {
+    errorCode = type == Frame::Resize ? "resize_not_supported" : "input_not_supported";
+    throw Error(Code::InvalidRequest, "a file watch takes only heartbeat and close frames");
+  }
   const bool started = co_await attachment_->started();
   if (!started) co_return;
   const std::string& id = attachment_->sessionId();
@@ -71,7 +75,7 @@ Task<> ClientFrames::obey(const http::WebSocket::Message& message, std::string_v
     errorCode = "invalid_resize";
     const link::TerminalSize size = readTerminalSize(frame);
     errorCode = "resize_not_supported";
-    co_await attachment_->agent().resize(id, size);
+    co_await resize(size);
     co_return;
   }
   const int64_t sequence = frame["seq"].integer(0, INT64_MAX);
@@ -87,6 +91,22 @@ Task<> ClientFrames::obey(const http::WebSocket::Message& message, std::string_v
     co_await attachment_->agent().signal(id, number);
   }
   co_await acknowledge("control_accepted", sequence);
+}
+
+Task<> ClientFrames::resize(link::TerminalSize size) {
+  if (!deferredSize_) {
+    const auto failure =
+        co_await attempt(attachment_->agent().resize(attachment_->sessionId(), size));
+    if (!failure) co_return;
+    if (!control::isNotRunning(*failure)) throw Error(*failure);
+  }
+  if (!std::exchange(deferredSize_, size)) spawn(resizeOnceAwake(shared_from_this()));
+}
+
+Task<> ClientFrames::resizeOnceAwake([[maybe_unused]] std::shared_ptr<ClientFrames> self) {
+  co_await attachment_->awake();
+  const link::TerminalSize size = std::exchange(deferredSize_, std::nullopt).value();
+  co_await attempt(attachment_->agent().resize(attachment_->sessionId(), size));
 }
 
 Task<> ClientFrames::enqueue(Input input) {

@@ -29,6 +29,8 @@ class ClientFrames : public std::enable_shared_from_this<ClientFrames> {
 
   Task<> read(std::shared_ptr<ClientFrames> self);
   Task<> obey(const http::WebSocket::Message& message, std::string_view& errorCode);
+  Task<> resize(link::TerminalSize size);
+  Task<> resizeOnceAwake(std::shared_ptr<ClientFrames> self);
   Task<> enqueue(Input input);
   Task<> letInputGoFirst();
   Task<> feed(std::shared_ptr<ClientFrames> self);
@@ -40,6 +42,7 @@ class ClientFrames : public std::enable_shared_from_this<ClientFrames> {
   std::shared_ptr<control::Attachment> attachment_;
   std::deque<Input> queue_;
   size_t queuedBytes_ = 0;
+  std::optional<link::TerminalSize> deferredSize_;
   bool obeying_ = false;
   Signal progress_;
 };

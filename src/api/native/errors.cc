@@ -65,6 +65,15 @@ Reply dataPlaneFailure(http::Exchange& exchange, const Refusal& refusal) {
   return failure(exchange, {status, refusal}, "2", dataPlaneErrorJson(refusal));
 }
 
+Error tokenMissing() {
+  return {Code::Unauthorized, "send the session's attach.token as 'Authorization: Bearer TOKEN'"};
+}
+
+Error tokenInQuery() {
+  return {Code::InvalidRequest,
+          "a token in the query would end up in logs; send 'Authorization: Bearer TOKEN'"};
+}
+
 json::object errorFields(std::string_view code, const Error& error) {
   json::array details;
   for (const auto& [key, value] : error.details()) {

@@ -11,6 +11,10 @@ Reply managementFailure(http::Exchange& exchange, const Refusal& refusal,
                         const std::string& requestId);
 Reply dataPlaneFailure(http::Exchange& exchange, const Refusal& refusal);
 
+// For an attach token that a request lacks, or has in the wrong place.
+Error tokenMissing();
+Error tokenInQuery();
+
 // {code, message, retryable, details}
 json::object errorFields(std::string_view code, const Error& error);
 

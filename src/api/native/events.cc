@@ -4,6 +4,7 @@
 
 #include "api/native/errors.h"
 #include "base/crypto.h"
+#include "base/text.h"
 
 namespace sandlot::api::native {
 namespace {
@@ -12,6 +13,8 @@ namespace event = control::event;
 
 constexpr std::string_view kNodeId = "local";
 constexpr auto kOutputNames = enumNames<link::OutputKind>("stdout", "stderr");
+constexpr auto kChangeNames =
+    enumNames<link::FileEventKind>("created", "modified", "removed", "renamed", "chmod", "unknown");
 constexpr auto kCloseReasonNames = enumNames<event::CloseReason>(
     "client_closed", "backend_closed", "revoked", "error", "backend_reconnecting");
 
@@ -61,6 +64,16 @@ struct Encoder {
     http::Event encoded = makeEvent("resync_required", {{"reason", reason}});
     encoded.id = std::to_string(gap.cursor);
     return encoded;
+  }
+
+  http::Event operator()(const link::FileEvent& change) const {
+    return makeEvent("file_event", {{"seq", change.sequence},
+                                    {"path", validUtf8(change.path)},
+                                    {"kind", kChangeNames[change.kind]}});
+  }
+
+  http::Event operator()(const event::ChangesMissed&) const {
+    return makeEvent("resync_required", {{"reason", "file_watch_restarted"}});
   }
 
   http::Event operator()(const event::Failed& failed) const {

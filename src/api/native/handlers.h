@@ -33,9 +33,20 @@ Task<Reply> accepted(const Call& call, store::Operation operation);
 Task<Reply> exec(const Call& call);
 Task<Reply> createCommand(const Call& call);
 Task<Reply> createProcessSession(const Call& call);
+
+// sessions.cc
+Task<Reply> createTerminalSession(const Call& call);
+Task<Reply> createFileWatchSession(const Call& call);
+Task<Reply> createPortSession(const Call& call);
+Task<Reply> createProtocolSession(const Call& call);
 Task<Reply> listSessions(const Call& call);
 Task<Reply> getSession(const Call& call);
 Task<Reply> revokeSession(const Call& call);
+
+// ports.cc
+Task<Reply> listPorts(const Call& call);
+Task<Reply> openPort(const Call& call);
+Task<Reply> closePort(const Call& call);
 
 // processes.cc
 Task<Reply> listProcesses(const Call& call);
@@ -47,8 +58,11 @@ Task<Reply> signalProcess(const Call& call);
 Task<Reply> listTemplates(const Call& call);
 Task<Reply> getTemplate(const Call& call);
 
-// data_plane.cc
+// session_routes.cc
 Task<Reply> streamSession(const Call& call);
 Task<Reply> attachSession(const Call& call);
+
+// port_sessions.cc
+Task<Reply> proxySession(const Call& call);
 
 }  // namespace sandlot::api::native

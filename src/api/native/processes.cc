@@ -35,7 +35,11 @@ Task<control::Access> reach(const Call& call) {
                                         after(control::kArrivalPatience), mayWake);
 }
 
-std::string processId(const Call& call) { return call.id("process_id", "proc_"); }
+// A terminal's process has its session's id.
+std::string processId(const Call& call) {
+  const bool isTerminal = call.parameters.at("process_id").starts_with("term_");
+  return call.id("process_id", isTerminal ? "term_" : "proc_");
+}
 
 Task<Reply> sendSignal(const Call& call, int number) {
   const std::string id = processId(call);

@@ -129,15 +129,19 @@ std::optional<store::Expiry> readExpiry(const Field& body) {
 }
 
 // What commands and :exec have in common.
-link::Command readProgram(const Field& body) {
-  link::Command command;
-  const std::vector<Field> arguments = body["command"].items(1, 4096);
+std::vector<std::string> readArguments(const Field& field, size_t least) {
+  std::vector<std::string> arguments;
+  const std::vector<Field> items = field.items(least, 4096);
   size_t total = 0;
-  for (const Field& argument : arguments) {
-    total += command.arguments.emplace_back(argument.text(kMaxArgumentBytes)).size();
-  }
-  checkTotal(body["command"], total, kMaxArgumentBytes);
-  if (command.arguments.front().empty()) arguments.front().refuse("must name a program");
+  for (const Field& item : items)
+    total += arguments.emplace_back(item.text(kMaxArgumentBytes)).size();
+  checkTotal(field, total, kMaxArgumentBytes);
+  if (!items.empty() && arguments.front().empty()) items.front().refuse("must name a program");
+  return arguments;
+}
+
+link::Command readProgram(const Field& body, std::vector<std::string> arguments) {
+  link::Command command{.arguments = std::move(arguments)};
   if (const Field cwd = body["cwd"]) command.cwd = cwd.text(4096);
   if (const Field user = body["user"]) command.user = user.text(256);
   command.environment = readEnvironment(body["env"], Names::Identifiers);
@@ -177,9 +181,19 @@ std::optional<json::object> readSandboxUpdate(const Field& body) {
 }
 
 link::Command readCommand(const Field& body) {
-  link::Command command = readProgram(body);
+  link::Command command = readProgram(body, readArguments(body["command"], 1));
   if (const Field input = body["stdin"]) command.openStdin = input.boolean();
   if (const Field pty = body["pty"]) command.terminal = readTerminalSize(pty);
+  return command;
+}
+
+link::Command readTerminal(const Field& body) {
+  std::vector<std::string> arguments;
+  if (const Field given = body["command"]) arguments = readArguments(given, 0);
+  if (arguments.empty()) arguments.emplace_back("/bin/sh");
+  link::Command command = readProgram(body, std::move(arguments));
+  command.openStdin = true;
+  command.terminal = body["size"] ? readTerminalSize(body["size"]) : link::TerminalSize{80, 24};
   return command;
 }
 
@@ -191,7 +205,7 @@ link::TerminalSize readTerminalSize(const Field& size) {
 int readSignal(const Field& signal) { return static_cast<int>(signal.integer(1, 64)); }
 
 ExecRequest readExec(const Field& body) {
-  ExecRequest request{readProgram(body)};
+  ExecRequest request{readProgram(body, readArguments(body["command"], 1))};
   if (const Field pty = body["pty"]) pty.refuse("is not supported by :exec; use /commands");
   if (const Field encoding = body["encoding"]) {
     request.encoding = encoding.choice(enumNames<Encoding>("text", "base64"));

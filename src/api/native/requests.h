@@ -11,6 +11,7 @@ control::NewSandbox readNewSandbox(const Field& body);
 std::optional<json::object> readSandboxUpdate(const Field& body);
 
 link::Command readCommand(const Field& body);
+link::Command readTerminal(const Field& body);
 link::TerminalSize readTerminalSize(const Field& size);
 int readSignal(const Field& signal);
 

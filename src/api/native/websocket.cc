@@ -139,6 +139,10 @@ Task<> serveWebSocket(const Call& call, std::optional<store::Session> session) {
   std::optional<Rejection> rejection;
   try {
     if (!session) session = co_await authenticateByFrame(call, socket);
+    if (store::isForPort(session->kind)) {
+      throw Rejection("unsupported_session_kind",
+                      "a port session is served at its attach.url, with the token in a header");
+    }
     attachment =
         co_await call.services.sessions.attach(*session, options, after(control::kArrivalPatience));
   } catch (const Rejection& caught) {

@@ -19,17 +19,39 @@ bool isFrozen(State state) {
 
 }  // namespace
 
+Task<std::optional<store::Session>> recordAttach(store::Database& database,
+                                                 const Attachment& attachment) {
+  const std::string id = attachment.sessionId();
+  const int64_t boot = attachment.sandbox().boots;
+  co_return co_await database.write(
+      [&](store::Transaction& transaction) -> std::optional<store::Session> {
+        auto session = store::findSession(transaction, id);
+        if (!session || session->state == store::SessionState::Revoked) return std::nullopt;
+        ++session->attaches;
+        session->updatedAt = now();
+        if (!session->startedAt) {
+          session->startedAt = session->updatedAt;
+          session->startedInBoot = boot;
+          session->state = store::SessionState::Open;
+        }
+        store::updateSession(transaction, *session);
+        return session;
+      },
+      Durability::Crash);
+}
+
 Error lostInReboot() {
   return {
       Code::FailedPrecondition,
       "the process ended when its sandbox stopped, and is not started twice; send a new command"};
 }
 
-Attachment::Attachment(Sandboxes& sandboxes, Access access, std::string sessionId,
+Attachment::Attachment(Sandboxes& sandboxes, Access access, const store::Session& session,
                        AttachOptions options)
     : sandboxes_(sandboxes),
       access_(std::move(access)),
-      sessionId_(std::move(sessionId)),
+      sessionId_(session.id),
+      kind_(session.kind),
       options_(std::move(options)) {
   announce(event::Attached{generation_});
 }
@@ -63,6 +85,10 @@ void Attachment::fail(event::Failed failure) {
 Task<bool> Attachment::started() {
   while (!started_ && !closed_) co_await settled_.wait();
   co_return started_;
+}
+
+Task<> Attachment::ended() {
+  while (!closed_) co_await settled_.wait();
 }
 
 Task<> Attachment::awake() {
@@ -106,7 +132,10 @@ Task<> Attachment::outlast(Error interruption) {
   }
   const Caller owner{sandbox().organizationId};
   const store::Sandbox current = co_await sandboxes_.get(owner, id);
-  if (current.boots != sandbox().boots) throw lostInReboot();
+  if (current.boots != sandbox().boots) {
+    if (store::hasProcess(kind_)) throw lostInReboot();
+    throw Error(Code::FailedPrecondition, "the sandbox has booted again; attach once more");
+  }
   if (announced) announce(event::Reconnected{++generation_});
 }
 

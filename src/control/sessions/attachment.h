@@ -20,9 +20,11 @@ struct AttachOptions {
 // one ahead of the client, so a slow client costs no memory. Whoever attaches must call close().
 class Attachment {
  public:
-  Attachment(Sandboxes& sandboxes, Access access, std::string sessionId, AttachOptions options);
+  Attachment(Sandboxes& sandboxes, Access access, const store::Session& session,
+             AttachOptions options);
 
   const std::string& sessionId() const { return sessionId_; }
+  store::SessionKind kind() const { return kind_; }
   const store::Sandbox& sandbox() const { return access_.sandbox; }
   const link::Agent& agent() const { return access_.agent; }
   const AttachOptions& options() const { return options_; }
@@ -35,6 +37,8 @@ class Attachment {
   void fail(event::Failed failure);
   // Waits until the guest knows of the session, and says whether it ever will.
   Task<bool> started();
+  // Waits until it has closed.
+  Task<> ended();
   // Waits while the sandbox is paused or suspended, unless the attachment has closed.
   Task<> awake();
 
@@ -48,12 +52,27 @@ class Attachment {
   void markStarted(std::function<void()> stop);
   // After a notRunning() error: returns once the same guest runs again, or throws why it won't.
   Task<> outlast(Error interruption);
+  // What a reader of the guest has next, however often the sandbox is suspended meanwhile.
+  template <typename Item, typename Reader>
+  Task<Item> nextFrom(Reader& reader) {
+    while (true) {
+      std::optional<Error> interruption;
+      try {
+        co_return co_await reader.next();
+      } catch (const Error& error) {
+        if (!isNotRunning(error)) throw;
+        interruption = error;
+      }
+      co_await outlast(*interruption);
+    }
+  }
   void requireOpen() const;
 
  private:
   Sandboxes& sandboxes_;
   Access access_;
   std::string sessionId_;
+  store::SessionKind kind_;
   AttachOptions options_;
 
   std::deque<event::Any> events_;
@@ -66,6 +85,11 @@ class Attachment {
   Signal consumed_;
   Signal settled_;
 };
+
+// Counts the attach, and gives the session as it is then, or nothing if it was revoked. The first
+// one records the start before it is sent, so that no crash can make it happen twice.
+Task<std::optional<store::Session>> recordAttach(store::Database& database,
+                                                 const Attachment& attachment);
 
 // What a client is told about a process from before its sandbox's last boot.
 Error lostInReboot();

@@ -3,7 +3,7 @@
 #include <variant>
 
 #include "base/error.h"
-#include "link/messages.h"
+#include "link/file_messages.h"
 
 // What a client that is attached to a session is told, whatever carries it.
 namespace sandlot::control::event {
@@ -36,6 +36,9 @@ struct Gap {
   bool cursorUnknown = false;
 };
 
+// A watch may have missed changes before this point.
+struct ChangesMissed {};
+
 struct Failed {
   Error error;
   bool notStarted = false;  // The command never ran.
@@ -48,6 +51,6 @@ struct Closed {
 };
 
 using Any = std::variant<Attached, ProcessStarted, link::OutputChunk, ProcessExited, Reconnecting,
-                         Reconnected, Gap, Failed, Closed>;
+                         Reconnected, Gap, link::FileEvent, ChangesMissed, Failed, Closed>;
 
 }  // namespace sandlot::control::event

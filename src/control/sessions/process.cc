@@ -43,8 +43,8 @@ class ProcessRun {
   Task<> run(Mutex& starting) {
     auto lock = co_await starting.lock();
     attachment_->requireOpen();
-    const auto session = co_await recordAttach();
-    if (!session || session->state == SessionState::Revoked) {
+    const auto session = co_await recordAttach(database_, *attachment_);
+    if (!session) {
       attachment_->close(event::CloseReason::Revoked);
       co_return;
     }
@@ -60,26 +60,6 @@ class ProcessRun {
   }
 
  private:
-  // The start is on record before it is sent, so that no crash can make it happen twice.
-  Task<std::optional<store::Session>> recordAttach() {
-    const int64_t boot = attachment_->sandbox().boots;
-    co_return co_await database_.write(
-        [&](Transaction& transaction) {
-          auto session = store::findSession(transaction, id_);
-          if (!session || session->state == SessionState::Revoked) return session;
-          ++session->attaches;
-          session->updatedAt = now();
-          if (!session->startedAt) {
-            session->startedAt = session->updatedAt;
-            session->startedInBoot = boot;
-            session->state = SessionState::Open;
-          }
-          store::updateSession(transaction, *session);
-          return session;
-        },
-        Durability::Crash);
-  }
-
   // Gives {pid}, or {error, field} for a command that the guest refused.
   Task<json::object> ensureStarted(const store::Session& session) {
     if (session.outcome.contains("error")) co_return session.outcome;
@@ -133,7 +113,7 @@ class ProcessRun {
     bool gapPending = false;
     uint64_t delivered = 0;
     while (true) {
-      link::OutputEvent output = co_await nextOutput(*reader);
+      link::OutputEvent output = co_await attachment_->nextFrom<link::OutputEvent>(*reader);
       if (std::holds_alternative<link::OutputGap>(output)) {
         truncated = true;
         // In mid-stream more is sure to follow, and shows where the gap ends.
@@ -153,19 +133,6 @@ class ProcessRun {
       delivered = chunk->sequence;
       event::Any event = std::move(*chunk);
       co_await attachment_->deliver(std::move(event));
-    }
-  }
-
-  Task<link::OutputEvent> nextOutput(link::OutputReader& reader) {
-    while (true) {
-      std::optional<Error> interruption;
-      try {
-        co_return co_await reader.next();
-      } catch (const Error& error) {
-        if (!isNotRunning(error)) throw;
-        interruption = error;
-      }
-      co_await attachment_->outlast(*interruption);
     }
   }
 
@@ -212,9 +179,7 @@ link::Command commandOf(const store::Session& session) {
 Task<> serveProcess(store::Database& database, std::shared_ptr<Attachment> attachment,
                     std::shared_ptr<Mutex> starting) {
   ProcessRun process(database, attachment);
-  const auto failure = co_await attempt(process.run(*starting));
-  if (failure) attachment->fail({*failure});
-  attachment->close(event::CloseReason::Backend);
+  co_await process.run(*starting);
 }
 
 Task<ProcessResult> collectResult(Attachment& attachment, size_t limit) {

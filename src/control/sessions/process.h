@@ -2,7 +2,7 @@
 
 #include "control/sessions/attachment.h"
 
-// Sessions of the kind "process".
+// Sessions of the kinds "process" and "terminal".
 namespace sandlot::control {
 
 // A command as a session's request, and back. The id is the session's own.

@@ -5,7 +5,9 @@
 #include "base/crypto.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "control/sessions/port.h"
 #include "control/sessions/process.h"
+#include "control/sessions/watch.h"
 #include "control/tenants.h"
 
 namespace sandlot::control {
@@ -19,7 +21,7 @@ constexpr size_t kStreamsPerSandbox = 512;
 constexpr size_t kStreamsPerOrganization = 5000;
 constexpr std::string_view kTokenPrefix = "dpt_";
 constexpr size_t kTokenBytes = 32;
-// In the order of store::SessionKind, which has yet to use them all.
+// In the order of store::SessionKind.
 constexpr std::array<std::string_view, 5> kIdPrefixes{"proc_", "term_", "watch_", "port_",
                                                       "proto_"};
 
@@ -152,7 +154,7 @@ Task<store::Session> Sessions::authenticate(std::string id, std::string token) {
   auto session = co_await database_.read([&](Transaction& transaction) {
     auto found = store::findSession(transaction, id);
     if (found && !secretsEqual(hash, found->tokenHash) &&
-        store::isCurrentToken(transaction, hash)) {
+        store::findSessionByToken(transaction, hash)) {
       throw Error(Code::Forbidden, "the token belongs to another session");
     }
     return found;
@@ -173,9 +175,21 @@ Task<store::Session> Sessions::authenticate(std::string id, std::string token) {
   co_return std::move(*session);
 }
 
+Task<std::optional<store::Session>> Sessions::findByToken(std::string token) {
+  const std::string hash = hashSecret(token);
+  auto session = co_await database_.read(
+      [&](Transaction& transaction) { return store::findSessionByToken(transaction, hash); });
+  if (session && (session->state == SessionState::Revoked || session->tokenExpiresAt <= now())) {
+    session.reset();
+  }
+  co_return session;
+}
+
 Task<std::shared_ptr<Attachment>> Sessions::attach(store::Session session, AttachOptions options,
                                                    Deadline deadline) {
-  if (!options.writer && !session.startedAt && commandOf(session).terminal) {
+  const bool hasProcess = store::hasProcess(session.kind);
+  options.writer &= hasProcess;
+  if (hasProcess && !options.writer && !session.startedAt && commandOf(session).terminal) {
     throw Error(Code::InvalidRequest,
                 "a command with a pty needs input, so start it over the WebSocket at attach.url")
         .with("field", "pty");
@@ -186,9 +200,10 @@ Task<std::shared_ptr<Attachment>> Sessions::attach(store::Session session, Attac
   stream.starting = admit(session, options.writer);
   options.isOnlyStream = stream.starting.use_count() == 1;
   stream.attachment =
-      std::make_shared<Attachment>(sandboxes_, std::move(access), session.id, std::move(options));
+      std::make_shared<Attachment>(sandboxes_, std::move(access), session, std::move(options));
   streamsByOrganization_[session.organizationId].push_back(stream);
   spawn(serve(stream));
+  if (!hasProcess) co_await stream.attachment->started();
   co_return stream.attachment;
 }
 
@@ -217,8 +232,17 @@ std::shared_ptr<Mutex> Sessions::admit(const store::Session& session, bool write
   return starting;
 }
 
+Task<> Sessions::produce(const Stream& stream) {
+  const store::SessionKind kind = stream.attachment->kind();
+  if (store::hasProcess(kind)) return serveProcess(database_, stream.attachment, stream.starting);
+  if (store::isForPort(kind)) return servePort(database_, stream.attachment);
+  return serveWatch(database_, stream.attachment);
+}
+
 Task<> Sessions::serve(Stream stream) {
-  co_await serveProcess(database_, stream.attachment, stream.starting);
+  const auto failure = co_await attempt(produce(stream));
+  if (failure) stream.attachment->fail({*failure});
+  stream.attachment->close(event::CloseReason::Backend);
   std::erase_if(streamsByOrganization_[stream.attachment->sandbox().organizationId],
                 [&](const Stream& other) { return other.attachment == stream.attachment; });
 }

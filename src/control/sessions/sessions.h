@@ -38,8 +38,10 @@ class Sessions {
 
   // The session, if the token opens it.
   Task<store::Session> authenticate(std::string id, std::string token);
-  // The first attach starts the process. Too many streams is Code::RateLimited; a second writer is
-  // Code::Conflict with reason=already_attached.
+  // The session that the token opens now, if any.
+  Task<std::optional<store::Session>> findByToken(std::string token);
+  // The first attach starts a process, and a watch is armed by the time this returns. Too many
+  // streams is Code::RateLimited; a second writer is Code::Conflict with reason=already_attached.
   Task<std::shared_ptr<Attachment>> attach(store::Session session, AttachOptions options,
                                            Deadline deadline);
 
@@ -51,6 +53,7 @@ class Sessions {
 
   // Checks the limits, and finds the lock that the session's streams share.
   std::shared_ptr<Mutex> admit(const store::Session& session, bool writer) const;
+  Task<> produce(const Stream& stream);
   Task<> serve(Stream stream);
 
   store::Database& database_;
