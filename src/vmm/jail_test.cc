@@ -13,7 +13,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 // A shell stands in for a VMM that its guest has taken over.
-class JailTest : public testing::TestWithParam<Confinement> {
+class ConfinementTest : public testing::TestWithParam<Confinement> {
  protected:
   void SetUp() override {
     for (const char* name : {"disk", "layer", "neighbour"}) writeFile(folder() / name, name);
@@ -49,7 +49,7 @@ class JailTest : public testing::TestWithParam<Confinement> {
   ScratchFolder scratch_;
 };
 
-TEST_P(JailTest, ReachesItsOwnFilesAndNoOthers) {
+TEST_P(ConfinementTest, ReachesItsOwnFilesAndNoOthers) {
   EXPECT_EQ(run("printf ' changed' >> disk; cat disk layer"), "disk changedlayer");
   EXPECT_THAT(run("cat neighbour && echo leaked"), Not(HasSubstr("leaked")));
   EXPECT_THAT(run("cat /etc/passwd && echo leaked"), Not(HasSubstr("leaked")));
@@ -57,19 +57,19 @@ TEST_P(JailTest, ReachesItsOwnFilesAndNoOthers) {
   EXPECT_FALSE(fs::exists(folder() / "new"));
 }
 
-TEST_P(JailTest, CannotChangeASharedFile) {
+TEST_P(ConfinementTest, CannotChangeASharedFile) {
   const auto permissions = fs::status(folder() / "layer").permissions();
   run("chmod 777 layer; echo x >> layer; truncate -s 0 layer; rm -f layer");
   EXPECT_EQ(readFile(folder() / "layer"), "layer");
   EXPECT_EQ(fs::status(folder() / "layer").permissions(), permissions);
 }
 
-TEST_P(JailTest, HasNoSocketsAndSignalsNobody) {
+TEST_P(ConfinementTest, HasNoSocketsAndSignalsNobody) {
   EXPECT_THAT(run("echo > /dev/tcp/127.0.0.1/0"), HasSubstr("Operation not permitted"));
   EXPECT_THAT(run("kill -0 " + std::to_string(getpid())), HasSubstr("Operation not permitted"));
 }
 
-INSTANTIATE_TEST_SUITE_P(, JailTest,
+INSTANTIATE_TEST_SUITE_P(, ConfinementTest,
                          testing::Values(Confinement::Namespaces, Confinement::Landlock),
                          [](const auto& info) {
                            return std::string(kConfinementNames[info.param]);
