@@ -11,7 +11,6 @@
 namespace sandlot::api {
 namespace {
 
-constexpr size_t kMaxBodyBytes = 2 << 20;
 constexpr uint64_t kMaxWaitSeconds = 300;
 
 Error malformedId(std::string_view text, std::string_view prefix) {
@@ -54,13 +53,14 @@ std::string Call::sessionId() const {
   return text;
 }
 
-Task<json::value> Call::readJson() const {
+Task<json::value> Call::readJson(size_t limit) const {
   const std::string type = exchange.request().headers.mediaType();
   if (type != kJson && !(type.starts_with("application/") && type.ends_with("+json"))) {
     throw Refusal(415, "the body must be JSON; send it with 'Content-Type: application/json'");
   }
-  const std::string body = co_await exchange.readBody(kMaxBodyBytes);
-  co_return parseJson(body);
+  const std::string body = co_await exchange.readBody(limit);
+  if (body.size() <= kMaxBodyBytes) co_return parseJson(body);
+  co_return co_await offload([&] { return parseJson(body); });
 }
 
 store::IdempotencyKey Call::key(const json::object& parsed) const {

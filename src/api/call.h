@@ -13,6 +13,7 @@ struct Reply {
 };
 
 inline constexpr std::string_view kJson = "application/json";
+inline constexpr size_t kMaxBodyBytes = 2 << 20;
 // How long an event stream may be quiet before a comment shows that it is alive.
 inline constexpr Duration kKeepAlive = 10s;
 
@@ -36,7 +37,7 @@ struct Call {
   std::string sandboxId() const { return id("id", "sbx_"); }
   std::string sessionId() const;
 
-  Task<json::value> readJson() const;
+  Task<json::value> readJson(size_t limit = kMaxBodyBytes) const;
   // The Idempotency-Key, tied to the path's ids and to `parsed`, whose members must come in a fixed
   // order.
   store::IdempotencyKey key(const json::object& parsed = {}) const;

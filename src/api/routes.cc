@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/admin/handlers.h"
+#include "api/native/files/handlers.h"
 #include "api/native/handlers.h"
 #include "api/refusal.h"
 #include "base/text.h"
@@ -73,6 +74,22 @@ constexpr Route kManagement[] = {
     {"POST",   "/v1/sandboxes/{id}/processes/{process_id}:kill",   User,     Unused,   killProcess},
     {"POST",   "/v1/sandboxes/{id}/processes/{process_id}:signal", User,     Unused,   signalProcess},
 
+    {"POST",   "/v1/sandboxes/{id}/files:stat",                    AnyKey,   Unused,   files<statFile>},
+    {"POST",   "/v1/sandboxes/{id}/files:list",                    AnyKey,   Unused,   files<listFiles>},
+    {"POST",   "/v1/sandboxes/{id}/files:read",                    AnyKey,   Unused,   files<readFileSpan>},
+    {"POST",   "/v1/sandboxes/{id}/files:write",                   User,     Required, files<writeOneFile>},
+    {"POST",   "/v1/sandboxes/{id}/files:write_batch",             User,     Required, files<writeFiles>},
+    {"POST",   "/v1/sandboxes/{id}/files:mkdir",                   User,     Required, files<makeFolder>},
+    {"POST",   "/v1/sandboxes/{id}/files:remove",                  User,     Required, files<removeFile>},
+    {"POST",   "/v1/sandboxes/{id}/files:rename",                  User,     Required, files<renameFile>},
+    {"POST",   "/v1/sandboxes/{id}/files:changes_enable",          User,     Required, files<enableChanges>},
+    {"POST",   "/v1/sandboxes/{id}/files:changes_disable",         User,     Required, files<disableChanges>},
+    {"POST",   "/v1/sandboxes/{id}/files:modified",                User,     Unused,   files<listModified>},
+    {"GET",    "/v1/sandboxes/{id}/files",                         AnyKey,   Unused,   files<downloadFile>},
+    {"PUT",    "/v1/sandboxes/{id}/files",                         User,     Unused,   files<uploadFile>},
+    {"GET",    "/v1/sandboxes/{id}/archive",                       AnyKey,   Unused,   files<downloadFolder>},
+    {"PUT",    "/v1/sandboxes/{id}/archive",                       User,     Unused,   files<uploadFolder>},
+
     {"GET",    "/v1/templates",                                    AnyKey,   Unused,   listTemplates},
     {"GET",    "/v1/templates/{name}",                             AnyKey,   Unused,   getTemplate},
 
@@ -108,17 +125,6 @@ constexpr std::string_view kUnsupported[] = {
     "/v1/sandboxes/{id}/metrics-stream",
     "/v1/sandboxes/{id}/process-execution",
     "/v1/sandboxes/{id}/recovery-commands",
-    "/v1/sandboxes/{id}/files:stat",
-    "/v1/sandboxes/{id}/files:list",
-    "/v1/sandboxes/{id}/files:read",
-    "/v1/sandboxes/{id}/files:write",
-    "/v1/sandboxes/{id}/files:write_batch",
-    "/v1/sandboxes/{id}/files:mkdir",
-    "/v1/sandboxes/{id}/files:remove",
-    "/v1/sandboxes/{id}/files:rename",
-    "/v1/sandboxes/{id}/files:changes_enable",
-    "/v1/sandboxes/{id}/files:changes_disable",
-    "/v1/sandboxes/{id}/files:modified",
 };
 
 void add(Router& router, const Route& route) {

@@ -8,7 +8,9 @@ include(${CMAKE_CURRENT_SOURCE_DIR}/host.cmake)
 sandlot_library(cli ASYNC
   SOURCES api_client.cc attach.cc command_line.cc env.cc job.cc run.cc sandboxes.cc
           forward.cc shell.cc terminal.cc
-  LINKS sandlot_cli_host sandlot_cli_text CLI11::CLI11)
+          copy/copy.cc copy/copy_in.cc copy/copy_out.cc copy/local_folder.cc copy/progress.cc
+          copy/remote.cc
+  LINKS sandlot_api sandlot_cli_host sandlot_cli_text CLI11::CLI11)
 
 add_executable(sandlot main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli)

@@ -8,6 +8,7 @@ namespace {
 
 constexpr std::string_view kSandboxPrefix = "sbx_";
 constexpr size_t kCandidatesShown = 10;
+constexpr size_t kMaxRefusalBytes = 1 << 20;
 
 std::string withoutLastSlash(std::string text) {
   if (text.ends_with('/')) text.pop_back();
@@ -89,10 +90,27 @@ std::shared_ptr<ApiClient> ApiClient::connect(const ServerFlags& flags) {
   return std::make_shared<ApiClient>(std::move(*address));
 }
 
-Task<std::string> ApiClient::fetch(std::string method, std::string path, json::value body,
-                                   bool wait) {
+http::RequestHead ApiClient::requestFor(std::string method, const std::string& path) const {
   http::RequestHead request{std::move(method), prefix_ + path};
   request.headers.add("Authorization", "Bearer " + address_.apiKey);
+  return request;
+}
+
+Task<std::unique_ptr<http::Call>> ApiClient::start(std::string method, std::string path,
+                                                   std::optional<uint64_t> bodyLength) {
+  return client_.start(requestFor(std::move(method), path), bodyLength);
+}
+
+Task<http::ResponseHead> ApiClient::awaitSuccess(http::Call& call) const {
+  const http::ResponseHead head = co_await call.response();
+  if (head.status / 100 == 2) co_return head;
+  const std::string body = co_await call.readBody(kMaxRefusalBytes);
+  throw refusal(std::to_string(head.status), body, address_.url);
+}
+
+Task<std::string> ApiClient::fetch(std::string method, std::string path, json::value body,
+                                   bool wait) {
+  http::RequestHead request = requestFor(std::move(method), path);
   if (request.method != "GET") request.headers.add("Idempotency-Key", newId("cli_"));
   // Short enough for the proxies that may stand in between.
   if (wait) request.headers.add("Prefer", "wait=50");

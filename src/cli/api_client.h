@@ -27,6 +27,11 @@ class ApiClient {
   // The same for the answer to one that was sent already.
   Task<json::value> awaitOperation(json::value accepted);
 
+  // A request whose body and answer are streamed. The body is chunked if it has no length.
+  Task<std::unique_ptr<http::Call>> start(std::string method, std::string path,
+                                          std::optional<uint64_t> bodyLength);
+  Task<http::ResponseHead> awaitSuccess(http::Call& call) const;
+
   // All pages. The filter is empty, or encoded parameters that each begin with "&".
   Task<json::array> listSandboxes(std::string filter = "");
   // The id of the one sandbox with that id, name, or start of an id, tried in this order.
@@ -36,6 +41,7 @@ class ApiClient {
   Task<std::shared_ptr<http::WebSocket>> attach(json::value session);
 
  private:
+  http::RequestHead requestFor(std::string method, const std::string& path) const;
   Task<std::string> fetch(std::string method, std::string path, json::value body, bool wait);
 
   ServerAddress address_;

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/text.h"
+#include "cli/copy/copy.h"
 #include "cli/forward.h"
 #include "cli/install.h"
 #include "cli/options.h"
@@ -36,6 +37,7 @@ struct Operands {
   std::string word;  // If set, the one operand must be this, and names no sandbox.
   bool shell = false;
   bool ports = false;  // They follow the sandbox.
+  void (*check)(const Words&) = nullptr;
 };
 
 struct Command {
@@ -154,6 +156,14 @@ class CommandLine {
             {.usage = "SANDBOX [LOCAL:]PORT", .least = 1, .most = 1, .ports = true},
             [&] { return forwardPort(api(), request_.sandboxes[0], request_.ports); });
 
+    auto copy = declare("cp", "Copy a file or folder into or out of a sandbox",
+                        "sandlot cp data.csv work:/tmp\n  sandlot cp work:results .",
+                        {.usage = "SOURCE TARGET", .most = 2, .check = checkCopyOperands}, [&] {
+                          const Words& sides = request_.sandboxes;
+                          return copyFiles(api(), sides[0], sides[1], request_.command.user);
+                        });
+    copy.text("-u,--user", "USER", request_.command.user, "Whom to act as in the sandbox");
+
     auto list = declare("ls", "List sandboxes, newest first", "sandlot ls --state running,paused",
                         {}, [&] { return listSandboxes(api(), request_.state, request_.asJson); });
     list.text("--state", "STATE,...", request_.state, "Only those in these states");
@@ -240,7 +250,7 @@ class CommandLine {
     Words& sandboxes = request_.sandboxes = chosen()->parser->remaining();
     Options::require(!wanted.program || !rest.empty(), "put the command to run after --");
     for (const std::string& word : sandboxes) {
-      Options::require(!word.starts_with('-'), quote(word) + " is not an option here");
+      Options::require(word == "-" || !word.starts_with('-'), quote(word) + " is not an option here");
     }
     for (const std::string& word : rest) {
       Options::requireText(word);
@@ -253,6 +263,7 @@ class CommandLine {
       request_.ports = PortPair::parse(sandboxes[1]);
       sandboxes.erase(sandboxes.begin() + 1);
     }
+    if (wanted.check != nullptr) wanted.check(sandboxes);
     Options::require(sandboxes.size() >= wanted.least, "name a sandbox, by its id or its name");
     if (sandboxes.size() > wanted.most) {
       throw Error(Code::InvalidRequest, quote(sandboxes[wanted.most]) + " was not expected");

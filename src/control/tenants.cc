@@ -69,6 +69,14 @@ Task<Caller> Tenants::authenticate(std::string key, Surface surface) {
   });
 }
 
+Task<> Tenants::claimIdempotencyKey(Caller caller, store::IdempotencyKey key) {
+  co_await database_.write(
+      [&](Transaction& transaction) {
+        store::claimKey(transaction, caller.organizationId, key, "none");
+      },
+      Durability::Crash);
+}
+
 Task<> Tenants::ensureAdministrator(std::string nativeKey, std::string e2bKey) {
   co_await database_.write([&](Transaction& transaction) {
     const store::User user = ensureAdministratorUser(transaction);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/caller.h"
+#include "store/idempotency.h"
 #include "store/tenants.h"
 
 namespace sandlot::control {
@@ -25,6 +26,10 @@ class Tenants {
 
   // An unknown key is Code::Unauthorized, and one for other surfaces Code::Forbidden.
   Task<Caller> authenticate(std::string key, Surface surface);
+
+  // For a request that stores nothing else. Throws Code::IdempotencyConflict if the organization
+  // has used the key for a different one.
+  Task<> claimIdempotencyKey(Caller caller, store::IdempotencyKey key);
 
   // Makes the managing organization and its administrator if there is none, and gives that user
   // these keys unless they are known.
