@@ -2,7 +2,6 @@
 
 import pytest
 from e2b import Sandbox
-
 from support.e2b import point_at
 
 LONG_ENOUGH = 3600

@@ -15,7 +15,6 @@ from e2b import (
     Template,
 )
 from e2b.api.client.models import Template as Listed
-
 from support.api import unique
 from support.e2b import control, e2b_id, native
 from support.wait import until
@@ -54,6 +53,26 @@ def test_a_sandbox_is_as_it_was_asked_for(server, make_e2b):
     assert not inside.exists()
     with pytest.raises(SandboxNotFoundException):
         sandbox.get_info()
+
+
+def test_a_size_is_chosen_at_creation_and_kept(server, make_e2b):
+    sandbox = make_e2b(cpu_count=2, memory_mb=768)
+    info = sandbox.get_info()
+    assert (info.cpu_count, info.memory_mb) == (2, 768)
+    assert sandbox.commands.run("nproc").stdout == "2\n"
+    path = f"/v2/sandboxes/{sandbox.sandbox_id}/connect"
+    assert control(server, "POST", path, {"cpuCount": 2}).status_code == 200
+    assert "not supported" in control(server, "POST", path, {"cpuCount": 1}).json()["message"]
+
+
+def test_the_native_record_holds_what_only_e2b_can_ask_for(server, make_e2b):
+    metadata = {f"key{number}": "x" * 500 for number in range(100)}
+    lifecycle = {"on_timeout": {"action": "pause", "mode": "filesystem"}}
+    inside = native(server, make_e2b(timeout=2**31 - 1, metadata=metadata, lifecycle=lifecycle))
+    record = inside.record()
+    assert (record["idle_action"], record["metadata"]) == ("stop", metadata)
+    server.api.post(f"{inside.path}:set_timeout", {"timeout": "1s"})
+    inside.wait_for_state("stopped")
 
 
 def test_both_generations_of_create_have_their_own_default_timeout(server):

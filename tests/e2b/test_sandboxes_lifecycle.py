@@ -5,7 +5,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from e2b import AsyncSandbox, Sandbox, SandboxNotFoundException, SandboxState
-
 from support.e2b import control, e2b_id, native
 from support.wait import until
 

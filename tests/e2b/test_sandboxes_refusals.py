@@ -2,7 +2,6 @@
 
 import pytest
 from e2b import AuthenticationException, Sandbox, Secret, Template, Volume
-
 from support.e2b import control, e2b_id
 
 SANDBOX_ROUTES = [
