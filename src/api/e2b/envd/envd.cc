@@ -4,9 +4,10 @@
 
 #include "api/e2b/envd/files.h"
 #include "api/e2b/envd/signature.h"
-#include "api/routes.h"
+#include "api/e2b/metrics.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "http/router.h"
 
 namespace sandlot::api::e2b::envd {
 namespace {
@@ -60,11 +61,13 @@ Task<Reply> serveFiles(http::Exchange& exchange, link::Agent agent) {
   }
 }
 
-Task<Reply> reportMetrics(link::Agent agent) {
-  const link::Usage usage = co_await agent.usage();
+Task<Reply> reportMetrics(const control::Access& access) {
+  const Sample sample = co_await currentSample(access);
+  const link::Usage& usage = sample.usage;
   json::object metrics;
-  metrics["ts"] = wholeSeconds(now().time_since_epoch());
+  metrics["ts"] = wholeSeconds(sample.readAt.time_since_epoch());
   metrics["cpu_count"] = usage.cpus;
+  metrics["cpu_used_pct"] = sample.cpuPercent;
   metrics["mem_total"] = usage.memoryTotal;
   metrics["mem_used"] = usage.memoryUsed;
   metrics["mem_cache"] = usage.memoryCached;
@@ -89,7 +92,7 @@ Task<Reply> dispatch(const Services& services, http::Exchange& exchange,
   }
   const control::Access access = co_await reach(services, destination);
   if (route == Route::Health) co_return Reply{204};
-  if (route == Route::Metrics) co_return co_await reportMetrics(access.agent);
+  if (route == Route::Metrics) co_return co_await reportMetrics(access);
   if (route == Route::Files) co_return co_await serveFiles(exchange, access.agent);
   if (route == Route::Envs) {
     co_return jsonReply(200, json::value_from(access.sandbox.environment).as_object());

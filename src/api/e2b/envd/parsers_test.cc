@@ -2,7 +2,6 @@
 #include <rapidcheck/gtest.h>
 
 #include "api/e2b/envd/frames.h"
-#include "api/e2b/envd/gzip.h"
 #include "api/e2b/envd/multipart.h"
 #include "api/e2b/envd/range.h"
 #include "api/e2b/envd/signature.h"
@@ -164,46 +163,6 @@ TEST(Multipart, PassesContentOnAsItComes) {
   parser.feed("--xx\r\nContent-Disposition: form-data\r\n\r\n\r\n--xx" + std::string(1000, ' '));
   ASSERT_TRUE(parser.next());
   EXPECT_GT(std::get<PartData>(parser.next().value()).bytes.size(), 990);
-}
-
-std::string compress(std::string_view bytes) {
-  Compressor compressor;
-  std::string output;
-  for (const auto piece : piecesOf(bytes, 1 << 20)) output += compressor.add(piece);
-  return output + compressor.add("");
-}
-
-std::string decompress(std::string_view bytes, size_t pieceSize = 1) {
-  Decompressor decompressor;
-  std::string output;
-  for (const std::string_view piece : piecesOf(bytes, pieceSize)) {
-    decompressor.feed(std::string(piece));
-    for (std::string more = decompressor.next(); !more.empty(); more = decompressor.next()) {
-      EXPECT_LE(more.size(), Decompressor::kPieceLimit);
-      output += more;
-    }
-  }
-  decompressor.finish();
-  return output;
-}
-
-RC_GTEST_PROP(Gzip, JoinsMembersCutAnywhere, (const std::string& one, const std::string& two)) {
-  RC_ASSERT(decompress(compress(one) + compress(two), anyPieceSize()) == one + two);
-}
-
-TEST(Gzip, ExpandsInBoundedPieces) {
-  const std::string zeros(32 * Decompressor::kPieceLimit, '\0');
-  EXPECT_TRUE(decompress(compress(zeros), 1 << 20) == zeros);
-}
-
-TEST(Gzip, RefusesDataThatIsCutOffOrDamaged) {
-  std::string bytes = compress("some content");
-  for (size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_THROW(decompress(bytes.substr(0, size)), Error) << size;
-  }
-  EXPECT_THROW(decompress(bytes + "trailing"), Error);
-  bytes[bytes.size() - 6] ^= 1;
-  EXPECT_THAT([&] { decompress(bytes); }, ThrowsMessage<Error>(HasSubstr("data check")));
 }
 
 TEST(Range, IsClippedToTheFile) {

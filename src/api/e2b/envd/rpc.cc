@@ -88,7 +88,7 @@ Task<std::string> answerUnary(UnaryHandler handler, const Guest& guest, http::Ex
   const auto outcome = std::make_shared<Outcome>();
   spawn(record(handler(guest, std::move(message)), outcome));
   const auto guard = exchange.onHangUp([outcome] { outcome->changed.notify(); });
-  co_await outcome->changed.wait(deadline);
+  if (!outcome->answer && !outcome->failure) co_await outcome->changed.wait(deadline);
   if (outcome->failure) std::rethrow_exception(outcome->failure);
   if (!outcome->answer) throw deadlineExceeded();
   co_return std::move(*outcome->answer);

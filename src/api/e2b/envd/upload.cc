@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include "api/e2b/envd/files.h"
-#include "api/e2b/envd/gzip.h"
 #include "api/e2b/envd/multipart.h"
+#include "api/tar/gunzip.h"
 #include "base/text.h"
 
 namespace sandlot::api::e2b::envd {
@@ -15,10 +15,11 @@ constexpr size_t kMetadataKeyLimit = 246;  // What Linux leaves after "user.e2b.
 // A request's body, without its Content-Encoding.
 class Body {
  public:
-  explicit Body(http::Exchange& exchange) : exchange_(exchange) {
+  explicit Body(http::Exchange& exchange)
+      : source_([&exchange](std::span<char> buffer) { return exchange.read(buffer); }) {
     const std::string encoding = lowerCase(exchange.header("Content-Encoding"));
     if (encoding == "gzip") {
-      gzip_.emplace();
+      source_ = tar::gunzip(source_);
     } else if (!encoding.empty() && encoding != "identity") {
       throw Error(Code::InvalidRequest,
                   fmt::format("Content-Encoding {} is not supported; use gzip", quote(encoding)));
@@ -27,20 +28,12 @@ class Body {
 
   // Empty at the end, which only a whole body has.
   Task<std::string> next() {
-    while (true) {
-      std::string bytes = gzip_ ? gzip_->next() : std::string();
-      if (!bytes.empty()) co_return bytes;
-      const size_t count = co_await exchange_.read(buffer_);
-      bytes.assign(buffer_.data(), count);
-      if (gzip_ && count == 0) gzip_->finish();
-      if (!gzip_ || count == 0) co_return bytes;
-      gzip_->feed(std::move(bytes));
-    }
+    const size_t count = co_await source_(buffer_);
+    co_return std::string(buffer_.data(), count);
   }
 
  private:
-  http::Exchange& exchange_;
-  std::optional<Decompressor> gzip_;
+  tar::Source source_;
   std::vector<char> buffer_ = std::vector<char>(kReadSize);
 };
 
