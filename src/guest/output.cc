@@ -44,7 +44,8 @@ uint64_t Output::attach(Reader& reader, std::optional<uint64_t> after) {
   readers_.push_back(&reader);
   reader.acknowledged = start <= last() ? start : 0;
   delivered_ = std::max(delivered_, reader.acknowledged);
-  if (returning || !holder_ || holder_->empty()) hold(reader.id, reader.acknowledged);
+  const bool succeeding = !after && lapse_;
+  if (returning || succeeding || !holder_ || holder_->empty()) hold(reader.id, reader.acknowledged);
   return start;
 }
 

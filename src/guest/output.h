@@ -42,7 +42,8 @@ class Output {
 
   // Holds everything for whichever reader comes first.
   void reserve();
-  // Returns the sequence after which the reader begins.
+  // Returns the sequence after which the reader begins. Without `after` it carries on where the
+  // others left off, and so takes the hold from a holder that is away.
   uint64_t attach(Reader& reader, std::optional<uint64_t> after);
   void acknowledge(Reader& reader, uint64_t sequence);
   // The reader may come back, so its hold lasts a while.

@@ -46,6 +46,16 @@ TEST_F(OutputTest, KeepsTheHoldForAReaderThatIsAway) {
   EXPECT_EQ(output.unacknowledged(), 0);
 }
 
+TEST_F(OutputTest, GivesTheHoldOfAReaderThatIsAwayToOneThatCarriesOn) {
+  output.attach(first, 0);
+  writeMebibytes(2);
+  output.acknowledge(first, 1);
+  output.detach(first);
+  EXPECT_EQ(output.attach(second, std::nullopt), 1);
+  output.acknowledge(second, 2);
+  EXPECT_EQ(output.unacknowledged(), 0);
+}
+
 TEST_F(OutputTest, PassesAReleasedHoldOn) {
   output.attach(first, 0);
   writeMebibytes(2);
