@@ -11,7 +11,8 @@ build_packages=(
   cpio debian-archive-keyring erofs-utils fakechroot fakeroot kmod lz4 mmdebstrap uidmap
 )
 test_packages=(
-  ca-certificates curl jq libgmock-dev libgtest-dev librapidcheck-dev procps python3-venv util-linux
+  ca-certificates curl jq libgmock-dev libgtest-dev librapidcheck-dev openssl procps python3-venv
+  util-linux
 )
 lint_packages=(ca-certificates clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git python3-venv shellcheck)
 lab_packages=(busybox-static git)

@@ -118,7 +118,7 @@ def test_a_field_that_is_not_served_is_not_ignored(api, fields):
     [
         ("PATCH", "", {"resources": {"vcpu": 2}}),
         ("POST", ":disable_snapshots", None),
-        ("POST", "/protocol-sessions", {"protocol": "cdp", "port": 9222}),
+        ("GET", "/lifecycle-events", None),
     ],
 )
 def test_a_part_of_the_contract_that_is_not_served_says_so(api, shared, method, suffix, body):

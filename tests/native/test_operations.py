@@ -85,7 +85,7 @@ def test_concurrent_wakes_all_succeed(sandbox):
 )
 def test_an_idempotency_key_is_required(api, shared, operation):
     body = {"template": "base", "command": ["true"], "timeout": "1h"}
-    path = operation.path.format(id=shared.id)
+    path = operation.path.format(id=shared.id, port=80)
     assert "Idempotency-Key" in api.refused(400, operation.method, path, body, key=None).message
 
 

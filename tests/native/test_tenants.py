@@ -12,13 +12,21 @@ from support.sandbox import Sandbox
 from support.streams import only, output, types
 from support.tenant import Tenant
 
-# Valid for every route that takes a body.
+# With body_of(), valid for every route that takes a body.
 BODY = {"template": "base", "command": ["true"], "timeout": "1h", "signal": 15, "metadata": {}}
 ON_A_SANDBOX = [o for o in contract.OPERATIONS if o.path.startswith("/v1/sandboxes/{id}")]
 
 
 def path_of(operation, sandbox_id, process_id):
-    return operation.path.format(id=sandbox_id, process_id=process_id, sid=process_id)
+    path = operation.path.format(id=sandbox_id, process_id=process_id, sid=process_id, port=80)
+    return f"{path}?path=f" if path.endswith(("/files", "/archive")) else path
+
+
+def body_of(operation):
+    protocol = "cdp" if operation.id == "createProtocolSession" else "tcp"
+    files = {"length": 1, "data_base64": "", "entries": [], "window_seconds": 1}
+    files |= {"old_path": "a", "new_path": "b"}
+    return BODY | files | {"port": 80, "protocol": protocol, "path": "/tmp"}
 
 
 def test_anothers_sandbox_looks_like_one_that_does_not_exist(tenant, sandbox):
@@ -26,7 +34,9 @@ def test_anothers_sandbox_looks_like_one_that_does_not_exist(tenant, sandbox):
     unknown = unknown_id("sbx")
     for operation in ON_A_SANDBOX:
         theirs, nobodys = (
-            tenant.api.refused(404, operation.method, path_of(operation, each, command.id), BODY)
+            tenant.api.refused(
+                404, operation.method, path_of(operation, each, command.id), body_of(operation)
+            )
             for each in (sandbox.id, unknown)
         )
         assert theirs.message.replace(sandbox.id, unknown) == nobodys.message
@@ -42,8 +52,10 @@ def test_a_process_is_reached_only_through_its_own_sandbox(tenant, shared):
     command = shared.start(["sleep", "601"])
     own = tenant.api.create()
     for operation in ON_A_SANDBOX:
-        if operation.path.count("{") == 2:
-            tenant.api.refused(404, operation.method, path_of(operation, own.id, command.id), BODY)
+        if "{process_id}" in operation.path or "{sid}" in operation.path:
+            tenant.api.refused(
+                404, operation.method, path_of(operation, own.id, command.id), body_of(operation)
+            )
     assert shared.is_running("sleep 601")
     command.kill()
 
@@ -57,8 +69,13 @@ def test_a_key_with_no_user_may_only_read(tenant):
     assert reader.get(f"/v1/operations/{sandbox.act('wake')['id']}")["state"] == "succeeded"
     reader.refused(403, "POST", "/v1/sandboxes", BODY)
     for operation in ON_A_SANDBOX:
-        if operation.method != "GET":
-            reader.refused(403, operation.method, path_of(operation, sandbox.id, command.id), BODY)
+        if operation.method != "GET" and not operation.path.endswith((":stat", ":list", ":read")):
+            reader.refused(
+                403,
+                operation.method,
+                path_of(operation, sandbox.id, command.id),
+                body_of(operation),
+            )
     assert sandbox.is_running("sleep 600")
 
 

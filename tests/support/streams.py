@@ -104,7 +104,8 @@ class EventStream(Reader):
         contract.check_value(event, self._schema, f"event {event.name}")
         assert event.name == event.get("type", event.get("event_type"))
         if "type" in event:
-            assert (event.id is not None) == (event.name in ("stdout", "stderr", "resync_required"))
+            resumable = event.name in ("stdout", "stderr") or "cursor_" in event.get("reason", "")
+            assert (event.id is not None) == resumable
         return event
 
     def close(self):

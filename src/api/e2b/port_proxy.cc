@@ -40,7 +40,6 @@ Task<std::optional<store::Session>> sessionOf(const Services& services,
   co_return session;
 }
 
-// E2B's clients and its tests look for "missing" and "invalid".
 Error tokenNeeded(const http::Exchange& exchange) {
   const bool hasOne = !exchange.header(proxy::kTrafficTokenHeader).empty() ||
                       !proxy::attachTokenIn(exchange.request().headers).empty();
