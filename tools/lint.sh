@@ -44,6 +44,7 @@ lint() {
   check "ruff format" "$lint_venv/bin/ruff" format --quiet --diff
   check "ruff check" "$lint_venv/bin/ruff" check --quiet
   check mypy type_check
+  check eslint eslint
   check shellcheck shell_check
   check clang-tidy clang_tidy
   check "coroutine temporaries" coroutine_temporaries

@@ -19,6 +19,7 @@ test_unit() {
 
 test_with_vms() {
   if [[ ${SANDLOT_BIN-} ]]; then set_up "$SANDLOT_BIN" prepare; else set_up build_product; fi
+  [[ $1 != tests ]] || set_up_node || true
   run_pytest "$@"
 }
 

@@ -1,0 +1,48 @@
+# Node.js and the npm packages, for the tests of E2B's JavaScript SDK and command line.
+
+node_tests=$repo/tests/e2b/node
+node=$build/node/node
+
+is_new_node() {
+  "$1" -e 'const [major, minor] = process.versions.node.split(".").map(Number);
+    process.exit(major > 22 || (major === 22 && minor >= 19) ? 0 : 1);' 2>/dev/null
+}
+
+# Links $node to the one on PATH, or else to conda-forge's. Debian 12's is too old.
+find_node() {
+  local conda=$build/node/conda found
+  ! is_new_node "$node" || return 0
+  found=$(command -v node) || true
+  if ! is_new_node "$found" || ! command -v npm >/dev/null; then
+    command -v micromamba >/dev/null || return
+    say "installing Node.js 22"
+    micromamba create --yes --quiet --root-prefix "$build/node/mamba" --prefix "$conda" \
+      --override-channels --channel conda-forge 'nodejs>=22.19,<23' || return
+    found=$conda/bin/node
+  fi
+  ln -sfn "$found" "$node"
+}
+
+sync_node_modules() {
+  local lock=$node_tests/package-lock.json installed=$node_tests/node_modules/.installed-lock.json
+  find_node || return
+  ! cmp -s "$lock" "$installed" || return 0
+  say "installing ${lock#"$repo"/}"
+  PATH=$(dirname "$(readlink "$node")"):$PATH npm ci --prefix "$node_tests" --ignore-scripts \
+    --no-audit --no-fund --no-update-notifier --loglevel error || return
+  cp "$lock" "$installed"
+}
+
+# False, and says so, where Node.js cannot be had. CI must not do without it.
+set_up_node() {
+  local problem="the JavaScript tests need npm's packages, and Node.js 22.19 or micromamba on PATH"
+  ! set_up locked "$build/node" sync_node_modules || return 0
+  [[ ${CI-} != true ]] || die "$problem"
+  say "skipping: $problem"
+  return 1
+}
+
+eslint() {
+  set_up_node || return 0
+  (cd "$node_tests" && "$node" node_modules/eslint/bin/eslint.js --max-warnings 0)
+}
