@@ -8,6 +8,8 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import settings  # noqa: E402
+from support.api import unique  # noqa: E402
+from support.files import Files  # noqa: E402
 from support.server import Server  # noqa: E402
 from support.tenant import Tenant  # noqa: E402
 
@@ -101,6 +103,20 @@ def sandbox(create):
 def shared(server):
     """A running sandbox for tests that leave it running and depend on nothing in it."""
     return server.api.create()
+
+
+@pytest.fixture
+def files(shared):
+    return Files(shared)
+
+
+@pytest.fixture
+def folder(files):
+    """An empty folder in the shared sandbox."""
+    path = f"/home/user/{unique()}"
+    files.call("mkdir", path=path)
+    yield path
+    files.call("remove", path=path, recursive=True, user="root")
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ class Api:
 
     def _send(self, method, path, body=None, *, key=True, headers=None, **options):
         """`key` is the Idempotency-Key: True for a new one where it is required, None for none."""
-        operation = contract.find_operation(method, path)
+        operation = contract.find_operation(method, path.partition("?")[0])
         if operation and operation.on_data_plane != self.data_plane:
             operation = None
         if key is True:

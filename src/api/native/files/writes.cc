@@ -95,8 +95,9 @@ std::optional<uint32_t> modeInQuery(const Call& call) {
 
 Task<Reply> writeOneFile(const Call& call) {
   json::value body = co_await call.readJson(kMaxWriteBody);
+  const std::vector<Field> entries{Field(body)};
   const Batch batch =
-      co_await offload([&] { return readBatch(Field(body), {Field(body)}, kMaxWriteBytes); });
+      co_await offload([&] { return readBatch(Field(body), entries, kMaxWriteBytes); });
   body = nullptr;
   co_await writeOnce(call, batch);
   co_return replyWith("bytes_written", batch.writes.front().bytes.size());
