@@ -7,7 +7,7 @@ sandlot_library(vmm ASYNC
           qemu/syscall_filter.cc
   LINKS sandlot_http ${SECCOMP_LIBRARY})
 
-sandlot_test(vmm SOURCES firecracker/driver_test.cc firecracker/jail_test.cc host_test.cc
+sandlot_test(vmm SOURCES firecracker/driver_test.cc firecracker/jail_test.cc host_test.cc jail_test.cc
              LINKS sandlot_vmm)
 set_source_files_properties(firecracker/driver_test.cc PROPERTIES COMPILE_DEFINITIONS
   FIRECRACKER_STAND_IN="${PROJECT_SOURCE_DIR}/tests/firecracker/stand_in.py")

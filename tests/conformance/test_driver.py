@@ -18,6 +18,8 @@ from support.streams import only, output, types
 from support.wait import until
 
 short = pytest.mark.short
+# In blocks: more than the 4 MiB that a guest keeps, and on a fast host far more.
+HEAVY_OUTPUT = 384 if settings.SLOWNESS == 1 else 128
 
 # Holds 16 MiB. It keeps rewriting half of the pages, some with zeros, and leaves the other half
 # alone, so that a snapshot that misses a new change or forgets an old one is caught. After SIGUSR1
@@ -99,8 +101,9 @@ def test_a_stop_keeps_files_and_a_booted_guest_can_be_suspended(server, sandbox)
 
 @short
 def test_suspends_and_pauses_during_heavy_output_lose_nothing(sandbox):
-    blocks = 384
-    interruptions = {16: ("suspend", "wake"), 96: ("pause", "resume"), 160: ("suspend", "wake")}
+    blocks = HEAVY_OUTPUT
+    suspend, pause = ("suspend", "wake"), ("pause", "resume")
+    interruptions = {blocks // 24: suspend, blocks // 4: pause, blocks * 5 // 12: suspend}
     checker, seen, acting = BlockChecker(), [], []
     with sandbox.command(numbered_blocks(blocks)).events() as stream, ThreadPoolExecutor(1) as pool:
         for event in stream:
@@ -115,7 +118,7 @@ def test_suspends_and_pauses_during_heavy_output_lose_nothing(sandbox):
 
 @short
 def test_adoption_after_sigkill_and_then_a_suspend(server, sandbox):
-    blocks, checker = 384, BlockChecker()
+    blocks, checker = HEAVY_OUTPUT, BlockChecker()
     command = sandbox.command(numbered_blocks(blocks))
     waiter = sandbox.command(f"{PAUSE}; echo after")
     with waiter.events() as stream:

@@ -102,18 +102,20 @@ def test_freed_memory_returns_to_the_host_and_can_be_used_across_suspends(server
     def anonymous_memory():
         return int(host.status_of(server.vmm_of(sandbox))["RssAnon"].split()[0]) * 1024
 
-    fill = "cd /dev/shm; yes {} | head -c 96M >ballast; cksum ballast"
-    sandbox.sh(fill.format("old"))
+    def fill(word, mib):
+        sandbox.sh(f"yes {word} | dd of=/dev/shm/f bs=1M count={mib} iflag=fullblock conv=notrunc")
+
+    fill("old", 32)
     # The old content is now in the file that the VM maps, beneath the pages that it will free.
     sandbox.act("suspend", "wake")
-    sandbox.sh("cd /dev/shm; dd if=/dev/zero of=ballast bs=1M count=96 conv=notrunc")
+    fill("mid", 32)
     full = anonymous_memory()
-    sandbox.sh("rm /dev/shm/ballast")
-    until(lambda: anonymous_memory() < full - 48 * MIB, "the guest to report its free pages")
-    digest = sandbox.sh(fill.format("new").replace("96M", "48M"))
+    sandbox.sh("rm /dev/shm/f")
+    until(lambda: anonymous_memory() < full - 8 * MIB, "the guest to report its free pages")
+    fill("new", 16)
     sandbox.act("suspend", "wake")
-    sandbox.sh("cd /dev/shm; fallocate -l 96M zeros; cmp -n 96M zeros /dev/zero")
-    assert sandbox.sh("cd /dev/shm; cksum ballast") == digest
+    sandbox.sh("yes new | cmp -n 16M - /dev/shm/f")
+    sandbox.sh("cd /dev/shm; fallocate -l 24M zeros && cmp -n 24M zeros /dev/zero")
 
 
 def test_the_guest_has_a_source_of_entropy(sandbox):

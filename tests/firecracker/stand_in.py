@@ -33,8 +33,8 @@ def require(condition, problem):
         raise Refusal(problem)
 
 
-# A rule is a type, a set of values, a pattern, a list of one rule, or a dictionary of rules in which
-# "!" marks what is required.
+# A rule is a type, a set of values, a pattern, a list of one rule, or a dictionary of rules in
+# which "!" marks what is required.
 BUCKET = {"size!": int, "refill_time!": int, "one_time_burst": int}
 LIMITER = {"bandwidth": BUCKET, "ops": BUCKET}
 HEX = re.compile("0x[0-9a-f]+")

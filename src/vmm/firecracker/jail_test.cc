@@ -52,5 +52,16 @@ TEST(Root, OpensPrivateFilesForAWhileAndSharedOnesNever) {
   }
 }
 
+TEST(Root, CopiesWhatItCannotLink) {
+  const ScratchFolder folder;
+  const Root root(folder.path(), "firecracker", "sbx_1", getegid());
+  root.create();
+  const ScratchFolder elsewhere("/dev/shm");
+  writeFile(elsewhere.path() / "blob", "content", 0444);
+  root.lendToRead(elsewhere.path() / "blob", "name");
+  EXPECT_EQ(readFile(root.path() / "name"), "content");
+  EXPECT_EQ(fs::status(root.path() / "name").permissions(), fs::perms(0444));
+}
+
 }  // namespace
 }  // namespace sandlot::vmm::firecracker
