@@ -250,7 +250,8 @@ class CommandLine {
     Words& sandboxes = request_.sandboxes = chosen()->parser->remaining();
     Options::require(!wanted.program || !rest.empty(), "put the command to run after --");
     for (const std::string& word : sandboxes) {
-      Options::require(word == "-" || !word.starts_with('-'), quote(word) + " is not an option here");
+      Options::require(word == "-" || !word.starts_with('-'),
+                       quote(word) + " is not an option here");
     }
     for (const std::string& word : rest) {
       Options::requireText(word);
