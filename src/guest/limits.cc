@@ -23,13 +23,16 @@ uint64_t readSetting(const char* path) {
   return parseNumber<uint64_t>(trim(readFile(path))).value_or(0);
 }
 
-// Commands inherit the limits on descriptors, but neither the priority nor the memory lock.
+// Commands inherit the limits, but neither the priority nor the memory lock.
 void favourAgent() {
   const rlimit descriptors{.rlim_cur = 65536, .rlim_max = 1 << 20};
   checked(setrlimit(RLIMIT_NOFILE, &descriptors), "raise the descriptor limit");
   const sched_param none{};
   checked(sched_setscheduler(0, SCHED_OTHER | SCHED_RESET_ON_FORK, &none), "set the scheduler");
   checked(setpriority(PRIO_PROCESS, 0, kAgentNice), "raise the agent's priority");
+  // The limit binds a thread while it has a user's credentials, and would fail its allocations.
+  const rlimit unlimited{.rlim_cur = RLIM_INFINITY, .rlim_max = RLIM_INFINITY};
+  checked(setrlimit(RLIMIT_MEMLOCK, &unlimited), "raise the limit on locked memory");
   checked(mlockall(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT), "lock the agent's memory");
 }
 
