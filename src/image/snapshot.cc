@@ -28,12 +28,17 @@ Extents extentsFromJson(const json::array& numbers) {
   return extents;
 }
 
+Error unusable(const std::string& message) {
+  return Error(Code::FailedPrecondition, message).with("snapshot", "unusable");
+}
+
 Error damaged(const fs::path& folder, std::string_view how) {
-  return {Code::FailedPrecondition,
-          fmt::format("the snapshot in {} is damaged: {}", folder.string(), how)};
+  return unusable(fmt::format("the snapshot in {} is damaged: {}", folder.string(), how));
 }
 
 }  // namespace
+
+bool isUnusable(const Error& error) { return error.detail("snapshot") == "unusable"; }
 
 vmm::SavedFiles Snapshot::filesIn(const fs::path& folder) {
   return {folder / "state", folder / "memory"};
@@ -81,6 +86,12 @@ std::optional<Snapshot> Snapshot::open(const fs::path& folder) {
   } catch (const std::exception&) {
     throw damaged(folder, "its manifest lacks a field");
   }
+}
+
+void Snapshot::requirePlatform(const vmm::Platform& platform) const {
+  if (platform_ == platform) return;
+  throw unusable(fmt::format("it was saved by {}, and this server runs {}", platform_.describe(),
+                             platform.describe()));
 }
 
 void Snapshot::flatten(const Library& library, const fs::path& target) const {

@@ -22,9 +22,10 @@ class Snapshot {
   // Empty if there is no such folder.
   static std::optional<Snapshot> open(const fs::path& folder);
 
-  const vmm::Platform& platform() const { return platform_; }
+  // Throws unless it was saved on this very platform.
+  void requirePlatform(const vmm::Platform& platform) const;
 
-  // Writes the whole memory to `target`. Damage is Code::FailedPrecondition.
+  // Writes the whole memory to `target`. Throws if it is damaged.
   void flatten(const Library& library, const fs::path& target) const;
 
  private:
@@ -39,5 +40,9 @@ class Snapshot {
   Extents extents_;
   std::string checksum_;
 };
+
+// Whether the error is of a snapshot that is damaged or from another platform, so that trying again
+// is of no use.
+bool isUnusable(const Error& error);
 
 }  // namespace sandlot::image

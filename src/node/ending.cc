@@ -6,25 +6,25 @@
 
 namespace sandlot::node {
 
-std::optional<Ending> announcedEnding(std::string_view console) {
-  using store::State;
-  if (const size_t panic = console.rfind("Kernel panic"); panic != std::string_view::npos) {
-    const std::string_view line = trim(split(console.substr(panic), '\n').front());
-    return Ending{State::Failed, "guest_panic", "the guest crashed: " + quote(line)};
-  }
-  const auto says = [&](std::string_view text) { return console.find(text) != std::string::npos; };
-  if (says("reboot: Power down") || says("reboot: System halted")) {
-    return Ending{State::Stopped, "guest_powered_off", "the guest powered itself off"};
-  }
-  if (says("reboot: Restarting system") || says("sysrq: Resetting")) {
-    return Ending{State::Stopped, "guest_rebooted", "the guest rebooted, which stops a sandbox"};
-  }
-  return std::nullopt;
+bool announcesHalt(std::string_view console) {
+  return console.find("] reboot: Power down") != std::string_view::npos ||
+         console.find("] reboot: System halted") != std::string_view::npos;
 }
 
 Ending endingOf(std::string_view console, std::string_view how) {
-  if (auto announced = announcedEnding(console)) return *announced;
-  return {store::State::Failed, "vmm_exited", fmt::format("the VMM {}", how)};
+  using store::State;
+  if (const size_t panic = console.rfind("Kernel panic - "); panic != std::string_view::npos) {
+    const std::string_view line = trim(split(console.substr(panic), '\n').front());
+    return {State::Failed, "guest_panic", "the guest crashed: " + quote(line)};
+  }
+  if (announcesHalt(console)) {
+    return {State::Stopped, "guest_powered_off", "the guest powered itself off"};
+  }
+  if (console.find("] reboot: Restarting system") != std::string_view::npos ||
+      console.find("] sysrq: Resetting") != std::string_view::npos) {
+    return {State::Stopped, "guest_rebooted", "the guest rebooted, which stops a sandbox"};
+  }
+  return {State::Failed, "vmm_exited", fmt::format("the VMM {}", how)};
 }
 
 std::string lastWords(std::string_view console) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "store/states.h"
@@ -16,7 +15,7 @@ struct Ending {
 
 // The guest's kernel announces its own end on the console, which every VMM has. A guest that lies
 // here misdescribes only itself.
-std::optional<Ending> announcedEnding(std::string_view console);
+bool announcesHalt(std::string_view console);
 
 // `how` is what Process::wait() said.
 Ending endingOf(std::string_view console, std::string_view how);

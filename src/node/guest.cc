@@ -64,6 +64,17 @@ Task<std::shared_ptr<link::Channel>> Guest::open() {
   co_return co_await connection_->open();
 }
 
+Task<> Guest::pause() {
+  frozen_ = true;
+  ++pauses_;
+  return machine_->pause();
+}
+
+Task<> Guest::resume() {
+  co_await machine_->resume();
+  frozen_ = false;
+}
+
 Task<Ending> Guest::awaitEnding() {
   while (!ending_) co_await ended_.wait();
   co_return *ending_;
@@ -85,7 +96,7 @@ Task<> Guest::watchProcess(std::shared_ptr<Guest> self) {
 
 Task<> Guest::watchConsole(std::shared_ptr<Guest> self) {
   const std::function<void()> printed = [&] {
-    if (!self->checkingHalt_ && announcedEnding(self->console_->recent())) {
+    if (!self->checkingHalt_ && announcesHalt(self->console_->recent())) {
       spawn(endIfHalted(self));
     }
   };
@@ -95,15 +106,16 @@ Task<> Guest::watchConsole(std::shared_ptr<Guest> self) {
 // A guest that halts, or powers off where the VMM has no such device, leaves its VMM running.
 Task<> Guest::endIfHalted(std::shared_ptr<Guest> self) {
   self->checkingHalt_ = true;
+  const uint64_t pauses = self->pauses_;
   const link::Agent agent = self->agent(kHaltPatience);
   try {
-    co_await agent.usage();
-    // It still answers, so that text was a program's and not the kernel's.
-    self->console_->forgetRecent();
-    self->checkingHalt_ = false;
+    if (!self->frozen_) co_await agent.usage();
   } catch (const Error&) {
-    self->machine_->process()->signal(SIGKILL);
+    if (pauses == self->pauses_) co_return self->machine_->process()->signal(SIGKILL);
   }
+  // It answers, or was paused and could not. That text may be a program's and not the kernel's.
+  self->console_->forgetRecent();
+  self->checkingHalt_ = false;
 }
 
 }  // namespace sandlot::node

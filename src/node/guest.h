@@ -25,6 +25,8 @@ class Guest final : public link::Endpoint, public std::enable_shared_from_this<G
       : machine_(std::move(machine)), console_(std::move(console)) {}
 
   vmm::Machine& machine() { return *machine_; }
+  Task<> pause();
+  Task<> resume();
   link::Agent agent(Duration patience) { return link::Agent(shared_from_this(), patience); }
   Task<std::shared_ptr<link::Channel>> open() override;
 
@@ -48,6 +50,8 @@ class Guest final : public link::Endpoint, public std::enable_shared_from_this<G
   std::optional<Ending> ending_;
   Signal ended_;
   bool checkingHalt_ = false;
+  bool frozen_ = false;
+  uint64_t pauses_ = 0;
 };
 
 }  // namespace sandlot::node

@@ -13,6 +13,7 @@ enum class Step {
   Resume,
   Suspend,
   Restore,
+  RestorePaused,
   RestoreOrBoot,
   Boot,
   Stop,

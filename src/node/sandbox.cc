@@ -11,20 +11,45 @@ using store::State;
 
 // A guest that takes longer than this to flush or to answer is not waited for.
 constexpr Duration kGuestPatience = 30s;
+constexpr Duration kPausePatience = 5s;
 constexpr Duration kTerminationGrace = 5s;
+constexpr std::string_view kNotRestorable = "memory_not_restorable";
+
+Error explainFailedRestore(const Error& cause) {
+  if (cause.code() == Code::CapacityUnavailable) return cause;
+  // Other failures may pass, and are no reason to give the memory up unasked.
+  const bool final = image::isUnusable(cause);
+  const Error error(
+      Code::FailedPrecondition,
+      fmt::format(
+          "the sandbox's memory cannot be restored: {}. {}", cause.what(),
+          final
+              ? "Its files are kept, and the action `start` boots it from them"
+              : "Nothing is lost, so try again; or `stop` and `start` it to boot from its files"));
+  return error.with("reason", final ? kNotRestorable : "restore_failed");
+}
 
 }  // namespace
 
 Task<> Sandbox::recover(State recorded) {
   const auto lock = co_await stepping_.lock();
   const auto failure = co_await attempt(adopt(recorded));
-  if (failure && !guest_) settle(State::Failed, "vmm_exited", failure->what());
+  if (failure && !guest_) {
+    unadopted_ = recorded;
+    settle(recorded == State::Suspended ? recorded : State::Failed, "adoption_failed",
+           failure->what());
+  }
   if (failure) log::warning("{}: while taking it over: {}", spec_.id, failure->what());
   co_await noteIfEnded();
 }
 
 Task<> Sandbox::perform(Step step) {
   const auto lock = co_await stepping_.lock();
+  if (unadopted_) {
+    co_await retryAdoption();
+    if (guest_ && step == Step::Boot) co_return;
+    if (status_.state == State::Suspended && step == Step::Boot) step = Step::RestoreOrBoot;
+  }
   const bool needsVm = step == Step::Pause || step == Step::Resume || step == Step::Suspend;
   if (needsVm && !guest_) throw Error(Code::Conflict, status_.message);
   const auto failure = co_await attempt(run(step));
@@ -40,7 +65,8 @@ Task<> Sandbox::run(Step step) {
     case Step::Pause: return pause();
     case Step::Resume: return resume();
     case Step::Suspend: return suspend();
-    case Step::Restore: return restore();
+    case Step::Restore: return restore(false);
+    case Step::RestorePaused: return restore(true);
     case Step::RestoreOrBoot: return restoreOrBoot();
     case Step::Boot: return boot();
     case Step::Stop: return stop(true);
@@ -68,10 +94,11 @@ Task<> Sandbox::adopt(State recorded) {
     settle(State::Creating);
   } else if (guest_ && (recorded == State::Paused || recorded == State::Pausing)) {
     settle(State::Paused);
-    co_await pause();
+    co_await freeze();
   } else if (guest_) {
     settle(State::Running);
-    co_await resume();
+    // One that was left running needs nothing, and so cannot hold up the server's start.
+    if (recorded != State::Running) co_await resume();
   } else if (recorded == State::Failed) {
     settle(State::Failed);
   } else if (comingUp || recorded == State::Stopped || recorded == State::Stopping) {
@@ -79,6 +106,16 @@ Task<> Sandbox::adopt(State recorded) {
   } else {
     settle(State::Failed, "vmm_exited", "the VMM ended while no server was running");
   }
+}
+
+// Nothing may touch the disk while an unknown VMM might be using it.
+Task<> Sandbox::retryAdoption() {
+  const auto failure = co_await attempt(adopt(*unadopted_));
+  if (failure && !guest_) {
+    throw Error(Code::FailedPrecondition,
+                fmt::format("the sandbox's VM cannot be taken over: {}", failure->what()));
+  }
+  unadopted_.reset();
 }
 
 Task<> Sandbox::create() {
@@ -99,16 +136,29 @@ Task<> Sandbox::create() {
     throw;
   }
   status_.startedFrom = "snapshot";
-  co_await activate();
+  co_await activate(runFirstTime());
 }
 
+// Only a guest that runs can flush, and a suspend may follow.
 Task<> Sandbox::pause() {
-  co_await guest_->machine().pause();
+  co_await flush(kPausePatience);
+  co_await freeze();
+}
+
+Task<> Sandbox::freeze() {
+  co_await guest_->pause();
   settle(State::Paused);
 }
 
+// With its disk flushed, a sandbox can start from its files if its memory cannot be restored.
+Task<> Sandbox::flush(Duration patience) {
+  const link::Agent agent = guest_->agent(patience);
+  const auto failure = co_await attempt(agent.flush());
+  if (failure) log::warning("{}: its disk was not flushed: {}", spec_.id, failure->what());
+}
+
 Task<> Sandbox::resume() {
-  co_await guest_->machine().resume();
+  co_await guest_->resume();
   settle(State::Running);
   // It runs whether or not its clock could be set.
   const auto failure = co_await attempt(identify(kGuestPatience));
@@ -120,7 +170,7 @@ Task<> Sandbox::suspend() {
   const auto failure = co_await attempt(writeSnapshot());
   if (failure) {
     co_await offload([&] { folder_.tidy(true); });
-    if (wasPaused) co_await attempt(pause());
+
     if (!wasPaused) co_await attempt(resume());
     throw Error(failure->code(), fmt::format("the sandbox was not suspended: {}", failure->what()));
   }
@@ -130,44 +180,15 @@ Task<> Sandbox::suspend() {
 
 Task<> Sandbox::writeSnapshot() {
   co_await offload([&] { folder_.beginSnapshot(); });
-  // With its disk flushed, the sandbox can start from its files if its memory cannot be restored.
-  // Only a guest that runs can flush.
-  if (status_.state == State::Paused) co_await guest_->machine().resume();
-  const link::Agent agent = guest_->agent(kGuestPatience);
-  const auto unflushed = co_await attempt(agent.flush());
-  if (unflushed) log::warning("{}: its disk was not flushed: {}", spec_.id, unflushed->what());
-
+  if (status_.state == State::Running) co_await flush(kGuestPatience);
+  co_await guest_->pause();
   vmm::Machine& machine = guest_->machine();
-  co_await machine.pause();
   const vmm::SavedMemory saved = co_await machine.save(image::Snapshot::filesIn(folder_.draft()));
   co_await offload([&] { folder_.commitSnapshot(machine.platform(), saved); });
 }
 
-Task<> Sandbox::restore() {
-  const auto reservation = host_.capacity.reserve(spec_.shape);
-  const vmm::SavedFiles files{image::Snapshot::filesIn(folder_.snapshot()).state,
-                              folder_.flatMemory()};
-  try {
-    co_await offload([&] {
-      const image::Snapshot snapshot = image::Snapshot::open(folder_.snapshot()).value();
-      if (snapshot.platform() != host_.driver.platform()) {
-        throw Error(
-            Code::FailedPrecondition,
-            fmt::format("it was saved by {}, and this server runs {}",
-                        snapshot.platform().describe(), host_.driver.platform().describe()));
-      }
-      snapshot.flatten(host_.library, files.memory);
-    });
-    auto guest = co_await Guest::restore(host_.driver, machineSpec(), files);
-    attach(guest, reservation);
-  } catch (const std::exception& error) {
-    if (Error::current().code() == Code::CapacityUnavailable) throw;
-    throw Error(Code::FailedPrecondition,
-                fmt::format("the sandbox's memory cannot be restored: {}. Its files are kept, and "
-                            "the action `start` boots it from them",
-                            error.what()))
-        .with("reason", "memory_not_restorable");
-  }
+Task<> Sandbox::restore(bool staysPaused) {
+  co_await loadSnapshot();
   const auto failure = co_await attempt(offload([&] {
     folder_.retireSnapshot();
     folder_.tidy(true);
@@ -177,13 +198,32 @@ Task<> Sandbox::restore() {
     throw Error(*failure);
   }
   status_.startedFrom = "snapshot";
-  co_await activate();
+  if (staysPaused) co_return settle(State::Paused);
+  // This memory is the only copy now, so an agent that is slow to answer must not cost it.
+  co_await activate(resume());
+}
+
+Task<> Sandbox::loadSnapshot() {
+  const auto reservation = host_.capacity.reserve(spec_.shape);
+  const vmm::SavedFiles files{image::Snapshot::filesIn(folder_.snapshot()).state,
+                              folder_.flatMemory()};
+  try {
+    co_await offload([&] {
+      const image::Snapshot snapshot = image::Snapshot::open(folder_.snapshot()).value();
+      snapshot.requirePlatform(host_.driver.platform());
+      snapshot.flatten(host_.library, files.memory);
+    });
+    auto guest = co_await Guest::restore(host_.driver, machineSpec(), files);
+    attach(guest, reservation);
+  } catch (const std::exception&) {
+    throw explainFailedRestore(Error::current());
+  }
 }
 
 Task<> Sandbox::restoreOrBoot() {
-  const auto failure = co_await attempt(restore());
+  const auto failure = co_await attempt(restore(false));
   if (!failure) co_return;
-  if (failure->detail("reason") != "memory_not_restorable") throw Error(*failure);
+  if (failure->detail("reason") != kNotRestorable) throw Error(*failure);
   log::warning("{}: {}", spec_.id, failure->what());
   co_await boot();
   settle(State::Running, "memory_lost",
@@ -202,12 +242,12 @@ Task<> Sandbox::boot() {
   auto guest = co_await Guest::boot(host_.driver, machineSpec(), source);
   attach(guest, reservation);
   status_.startedFrom = "boot";
-  co_await activate();
+  co_await activate(runFirstTime());
 }
 
 Task<> Sandbox::stop(bool gently) {
   if (guest_ && gently) {
-    if (status_.state == State::Paused) co_await attempt(guest_->machine().resume());
+    if (status_.state == State::Paused) co_await attempt(guest_->resume());
     const link::Agent agent = guest_->agent(kGuestPatience - kTerminationGrace);
     const auto failure = co_await attempt(agent.shutDown(kTerminationGrace));
     if (failure) log::warning("{}: it did not shut down: {}", spec_.id, failure->what());
@@ -241,9 +281,14 @@ Task<> Sandbox::release() {
   co_await offload([&] { folder_.tidy(false); });
 }
 
-Task<> Sandbox::activate() {
-  auto failure = co_await attempt(guest_->machine().resume());
-  if (!failure) failure = co_await attempt(identify(kStartPatience));
+Task<> Sandbox::runFirstTime() {
+  co_await guest_->resume();
+  co_await identify(kStartPatience);
+}
+
+Task<> Sandbox::activate(Task<> start) {
+  auto failure = co_await attempt(std::move(start));
+  if (!failure && guest_->hasEnded()) failure = Error(Code::Internal, "its VMM ended");
   if (!failure) co_return settle(State::Running);
   const auto guest = guest_;
   co_await release();

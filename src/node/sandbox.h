@@ -32,12 +32,16 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
  private:
   Task<> run(Step step);
   Task<> adopt(store::State recorded);
+  Task<> retryAdoption();
   Task<> create();
   Task<> pause();
+  Task<> freeze();
+  Task<> flush(Duration patience);
   Task<> resume();
   Task<> suspend();
   Task<> writeSnapshot();
-  Task<> restore();
+  Task<> restore(bool staysPaused);
+  Task<> loadSnapshot();
   Task<> restoreOrBoot();
   Task<> boot();
   Task<> stop(bool gently);
@@ -45,8 +49,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
 
   void attach(std::shared_ptr<Guest> guest, Capacity::Reservation reservation);
   Task<> release();
-  // Lets a new VM run and tells its agent who it is. If that fails, so has the sandbox.
-  Task<> activate();
+  // Takes a new VM through `start`. If that fails, so has the sandbox.
+  Task<> activate(Task<> start);
+  Task<> runFirstTime();
   Task<> identify(Duration patience);
   Task<> noteIfEnded();
   static Task<> watch(std::shared_ptr<Sandbox> self, std::shared_ptr<Guest> guest);
@@ -60,6 +65,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   std::shared_ptr<Guest> guest_;
   Capacity::Reservation reservation_;
   Mutex stepping_;
+  // Set while a VMM may be running that could not be taken over.
+  std::optional<store::State> unadopted_;
 };
 
 }  // namespace sandlot::node
