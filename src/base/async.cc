@@ -72,7 +72,11 @@ Task<> allOf(std::vector<Task<>> tasks) {
 }
 
 Task<int> stopSignal() {
-  static auto* const signals = new asio::signal_set(loop(), SIGINT, SIGTERM);
+  static auto* const signals = [] {
+    const bool underNohup = std::signal(SIGHUP, [](int) { std::raise(SIGTERM); }) == SIG_IGN;
+    if (underNohup) std::signal(SIGHUP, SIG_IGN);
+    return new asio::signal_set(loop(), SIGINT, SIGTERM);
+  }();
   co_return co_await signals->async_wait(asio::use_awaitable);
 }
 

@@ -41,7 +41,8 @@ Task<> sleepFor(Duration duration);
 // Runs tasks side by side. Once all have ended, rethrows the first failure.
 Task<> allOf(std::vector<Task<>> tasks);
 
-// Waits for SIGINT or SIGTERM and returns its number. From the first call on, they are caught.
+// Waits for SIGINT or SIGTERM and returns its number. From the first call on, they are caught, and
+// SIGHUP counts as SIGTERM.
 Task<int> stopSignal();
 
 // A condition variable for tasks. Wait in a loop that checks the condition.

@@ -24,7 +24,12 @@ std::optional<std::string> readFileIfPresent(const fs::path& path) {
 }
 
 void writeFile(const fs::path& path, std::string_view bytes, mode_t mode) {
-  openFile(path, O_WRONLY | O_CREAT | O_TRUNC, mode).write(bytes);
+  const Fd file = openFile(path, O_WRONLY | O_CREAT | O_TRUNC, mode);
+  try {
+    file.write(bytes);
+  } catch (const Error& error) {
+    throwSystemError("write " + path.string(), error.systemError());
+  }
 }
 
 void replaceFile(const fs::path& path, std::string_view bytes, Durability durability) {

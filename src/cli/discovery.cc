@@ -50,6 +50,8 @@ void loadAdminKeys(const fs::path& dataDir, ServerAddress& address) {
 }
 
 void announceServer(const fs::path& dataDir, const ServerAddress& address) {
+  // On a full disk, the earlier server's file makes the room for this one.
+  fs::remove(dataDir / kAnnouncementName);
   const ProcessIdentity self = ProcessIdentity::of(getpid()).value();
   writeDocument(dataDir / kAnnouncementName, kFormat,
                 {{"pid", self.pid},

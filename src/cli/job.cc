@@ -1,7 +1,5 @@
 #include "cli/job.h"
 
-#include <csignal>
-
 namespace sandlot::cli {
 
 struct Job::State {
@@ -42,11 +40,7 @@ Task<> track(Task<> task, std::shared_ptr<Job::State> state) {
 
 }  // namespace
 
-void catchStopSignals() {
-  spawn(collectSignals());
-  const bool underNohup = std::signal(SIGHUP, [](int) { std::raise(SIGTERM); }) == SIG_IGN;
-  if (underNohup) std::signal(SIGHUP, SIG_IGN);
-}
+void catchStopSignals() { spawn(collectSignals()); }
 
 Job::Job(Task<> task) : state_(std::make_shared<State>()) { spawn(track(std::move(task), state_)); }
 

@@ -75,11 +75,11 @@ class StandaloneServer final : public Server {
     // The ports come first, so that a start that fails for them has woken nothing.
     co_await listen();
     makeHandlers();
+    co_await offload([&] { announceServer(settings_.dataDir, address_); });
     spawn(prepare());
     co_await sandboxes_->recover();
     recovered_ = true;
     progressed_.notify();
-    co_await offload([&] { announceServer(settings_.dataDir, address_); });
     log::info("listening on {} (management) and {} (data plane)", address_.url, address_.dataUrl);
     spawn(purgeNowAndThen());
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/ids.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "control/lifecycle/access.h"
 #include "control/lifecycle/runner.h"
@@ -15,6 +16,15 @@ using store::State;
 
 constexpr Duration kHistory = 7 * 24h;
 constexpr size_t kQueueLimit = 1000;
+
+// Until its create is on record as done, a crash would start it afresh, so nobody may use it.
+bool isBeingCreated(const Entry& entry) {
+  if (entry.queue.empty()) return false;
+  const store::Operation& first = entry.queue.front()->record;
+  return first.action == Action::Create && !first.ended();
+}
+
+Task<> ignoringResult(Task<store::Operation> task) { co_await std::move(task); }
 
 // Accesses move deadlines without being saved.
 void refreshDeadlines(std::vector<store::Sandbox>& page, const Runner& runner) {
@@ -38,13 +48,18 @@ Task<> Sandboxes::recover() {
   for (const auto& entry : runner_->entries()) {
     if (entry->isDue()) continue;  // Its deadline passed while no server ran.
     const auto before = entry->record.stateBeforeShutdown;
-    if (before) co_await runner_->accept(entry, Action::Wake);
-    if (before == State::Paused) co_await runner_->accept(entry, Action::Pause);
+    if (!before) continue;
+    json::object arguments;
+    if (before == State::Paused) arguments[kStayPaused] = true;
+    const auto failure =
+        co_await attempt(ignoringResult(runner_->accept(entry, Action::Restore, arguments)));
+    if (failure) log::warning("{} stays suspended: {}", entry->record.id, failure->what());
   }
 }
 
 Task<> Sandboxes::shutDown(bool keepRunning) {
   shuttingDown_ = true;
+  co_await runner_->awaitAccepts();
   std::vector<Task<>> suspensions;
   for (const auto& entry : runner_->entries()) {
     if (!keepRunning) suspensions.push_back(suspendForShutdown(entry));
@@ -56,8 +71,6 @@ Task<> Sandboxes::shutDown(bool keepRunning) {
 }
 
 Task<> Sandboxes::suspendForShutdown(std::shared_ptr<Entry> entry) {
-  // An operation may be on its way to the disk, and not yet in the queue.
-  co_await entry->accepting.lock();
   while (!entry->queue.empty()) co_await entry->changed.wait();
   store::Sandbox& record = entry->record;
   if (!node::isResident(record.state)) co_return;
@@ -271,13 +284,14 @@ Task<store::Sandbox> Sandboxes::requireReachable(Caller caller, std::string id) 
 Task<Access> Sandboxes::access(Caller caller, std::string id, Deadline deadline, bool mayWake) {
   const auto entry = require(caller, id);
   const link::Agent agent(endpointOf(entry, node_));
-  while (entry->record.state != State::Running) {
-    if (Deadline::clock::now() >= deadline && isHeadedForRunning(*entry)) {
+  while (entry->record.state != State::Running || isBeingCreated(*entry)) {
+    if (Deadline::clock::now() >= deadline && entry->record.state != State::Running &&
+        isHeadedForRunning(*entry)) {
       throw Error(Code::ServiceUnavailable, fmt::format("the sandbox is still {}; try again",
                                                         store::kStateNames[entry->record.state]));
     }
     if (isHeadedForRunning(*entry)) {
-      co_await entry->changed.wait(deadline);
+      co_await entry->changed.wait(entry->record.state == State::Running ? kNever : deadline);
     } else if (mayWake && wakesOnAccess(*entry)) {
       refuseIfShuttingDown();
       co_await runner_->carryOut(entry, Action::Wake);

@@ -51,6 +51,10 @@ class Transaction {
   virtual std::vector<Row> run(const std::string& sql, const Row& parameters = {}) = 0;
 };
 
+// Once the disk is full, the room that is left goes to essential writes: those that end an
+// operation, or lead to space being freed.
+enum class Need { Ordinary, Essential };
+
 // Each kind of record has plain functions over a Transaction, which callers combine:
 //
 //   co_await database.write([&](Transaction& transaction) { insertSandbox(transaction, record); });
@@ -63,30 +67,30 @@ class Database {
 
   template <typename Work>
   auto read(Work work) {
-    return transact(work, std::nullopt);
+    return transact(work, std::nullopt, Need::Ordinary);
   }
 
   template <typename Work>
-  auto write(Work work, Durability durability = Durability::PowerCut) {
-    return transact(work, durability);
+  auto write(Work work, Durability durability = Durability::PowerCut, Need need = Need::Ordinary) {
+    return transact(work, durability, need);
   }
 
  protected:
   using Job = std::function<void(Transaction&)>;
   // No durability means that it only reads.
-  virtual Task<> execute(const Job& job, std::optional<Durability> durability) = 0;
+  virtual Task<> execute(const Job& job, std::optional<Durability> durability, Need need) = 0;
 
  private:
   template <typename Work, typename Result = std::invoke_result_t<Work, Transaction&>>
-  Task<Result> transact(Work work, std::optional<Durability> durability) {
+  Task<Result> transact(Work work, std::optional<Durability> durability, Need need) {
     static_assert(std::is_trivially_destructible_v<Work>, "capture by reference");
     if constexpr (std::is_void_v<Result>) {
       const Job job = work;
-      co_await execute(job, durability);
+      co_await execute(job, durability, need);
     } else {
       std::optional<Result> result;
       const Job job = [&](Transaction& transaction) { result.emplace(work(transaction)); };
-      co_await execute(job, durability);
+      co_await execute(job, durability, need);
       co_return std::move(*result);
     }
   }

@@ -9,7 +9,7 @@ void publishRelease(Transaction& transaction, const Release& release) {
   for (const std::string& tag : release.tags) {
     transaction.run(
         "INSERT INTO release_tags VALUES ($1, $2, $3) "
-        "ON CONFLICT (name, tag) DO UPDATE SET digest = $3",
+        "ON CONFLICT (name, tag) DO UPDATE SET digest = $3 WHERE release_tags.digest <> $3",
         {release.name, tag, release.digest});
   }
 }

@@ -83,6 +83,10 @@ std::vector<Session> listSessions(Transaction& transaction, const std::string& s
   return sessions;
 }
 
+void deleteSessions(Transaction& transaction, const std::string& sandboxId) {
+  transaction.run("DELETE FROM sessions WHERE sandbox_id = $1", {sandboxId});
+}
+
 void purgeSessions(Transaction& transaction, Time expiredBefore) {
   transaction.run("DELETE FROM sessions WHERE expires_at < $1", {expiredBefore});
 }

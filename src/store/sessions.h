@@ -58,6 +58,7 @@ std::optional<Session> findSessionByToken(Transaction& transaction, const std::s
 std::vector<Session> listSessions(Transaction& transaction, const std::string& sandboxId,
                                   std::optional<SessionKind> kind, const std::string& after,
                                   size_t limit);
+void deleteSessions(Transaction& transaction, const std::string& sandboxId);
 void purgeSessions(Transaction& transaction, Time expiredBefore);
 
 }  // namespace sandlot::store

@@ -14,8 +14,11 @@ constexpr const char* kMigrations[] = {
 #include "migrations.inc"
 };
 
-// Set aside for the log, so that a delete can still be recorded once the disk is full.
+// Set aside for the log, so that deletes can still be recorded once the disk is full.
 constexpr off_t kLogReserve = 16 << 20;
+// A log of this many pages is moved into the database. If that fails, the rest of the reserve is
+// kept for essential writes.
+constexpr int kCheckpointPages = 1000;
 
 class Sqlite final : public Database, private Transaction {
  public:
@@ -35,7 +38,8 @@ class Sqlite final : public Database, private Transaction {
                               path.string(), version, std::size(kMigrations)));
     }
     script("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON");
-    inTransaction(Durability::PowerCut, [&](Transaction&) { migrate(version); });
+    sqlite3_wal_hook(opened, afterCommit, this);
+    inTransaction(Durability::PowerCut, Need::Essential, [&](Transaction&) { migrate(version); });
     const Fd log = openFile(path.string() + "-wal", O_WRONLY);
     fallocate(log.get(), FALLOC_FL_KEEP_SIZE, 0, kLogReserve);
   }
@@ -43,8 +47,8 @@ class Sqlite final : public Database, private Transaction {
  private:
   using Statement = std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)>;
 
-  Task<> execute(const Job& job, std::optional<Durability> durability) override {
-    co_await thread_.run([&] { inTransaction(durability, job); });
+  Task<> execute(const Job& job, std::optional<Durability> durability, Need need) override {
+    co_await thread_.run([&] { inTransaction(durability, need, job); });
   }
 
   std::vector<Row> run(const std::string& sql, const Row& parameters = {}) override {
@@ -65,7 +69,8 @@ class Sqlite final : public Database, private Transaction {
     return rows;
   }
 
-  void inTransaction(std::optional<Durability> durability, const Job& job) {
+  void inTransaction(std::optional<Durability> durability, Need need, const Job& job) {
+    if (durability && logIsStuck_) checkpoint();
     if (durability && durability != durability_) {
       script(durability == Durability::PowerCut ? "PRAGMA synchronous = FULL"
                                                 : "PRAGMA synchronous = NORMAL");
@@ -73,9 +78,25 @@ class Sqlite final : public Database, private Transaction {
     }
     run(durability ? "BEGIN IMMEDIATE" : "BEGIN");
     Defer undo([&] { sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr); });
+    const auto changesBefore = sqlite3_total_changes64(connection_.get());
     job(*this);
+    if (logIsStuck_ && need == Need::Ordinary &&
+        sqlite3_total_changes64(connection_.get()) != changesBefore) {
+      throw Error(Code::CapacityUnavailable,
+                  "the server's disk is full; delete sandboxes or free some space");
+    }
     run("COMMIT");
     undo.dismiss();
+  }
+
+  static int afterCommit(void* self, sqlite3*, const char*, int pages) {
+    if (pages >= kCheckpointPages) static_cast<Sqlite*>(self)->checkpoint();
+    return SQLITE_OK;
+  }
+
+  void checkpoint() {
+    const int result = sqlite3_wal_checkpoint(connection_.get(), nullptr);
+    logIsStuck_ = result == SQLITE_FULL || result == SQLITE_IOERR;
   }
 
   void migrate(size_t applied) {
@@ -131,6 +152,7 @@ class Sqlite final : public Database, private Transaction {
   std::unique_ptr<sqlite3, decltype(&sqlite3_close)> connection_{nullptr, sqlite3_close};
   std::unordered_map<std::string, Statement> statements_;
   std::optional<Durability> durability_;
+  bool logIsStuck_ = false;
   Workers thread_{1};
 };
 

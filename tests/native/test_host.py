@@ -153,18 +153,36 @@ def server_on_a_small_disk(make_server):
         yield server.start()
 
 
+def resize_disk(server, size):
+    remount = ["mount", "--options-mode=ignore", "-o", f"remount,size={size}", server.data_dir]
+    subprocess.run([*server.launcher, *remount], check=True)
+
+
+def test_on_a_full_disk_the_server_still_starts_and_deletes(server_on_a_small_disk):
+    server = server_on_a_small_disk
+    sandbox = server.api.create()
+    sandbox.act("suspend")
+    resize_disk(server, shutil.disk_usage(server.visible_data_dir).used)
+    for number in range(2000):
+        change = {"metadata": {"number": number, "filler": "x" * 1000}}
+        response = server.api.send("PATCH", sandbox.path, change, headers={"Prefer": "wait=60"})
+        if response.status_code != 202:
+            break
+    assert (response.status_code, response.json()["code"]) == (503, "capacity_unavailable")
+
+    server.stop()
+    server.start()
+    sandbox.delete()
+    assert not list((server.visible_data_dir / "sandboxes").iterdir())
+
+
 def test_a_suspend_on_a_full_disk_leaves_the_sandbox_running(server_on_a_small_disk):
     server = server_on_a_small_disk
     sandbox = server.api.create()
     digest = sandbox.sh("yes ballast | head -c 48M >/dev/shm/ballast; sync; cksum /dev/shm/ballast")
     # Shrinking the disk fills it without using the host's memory.
     size = shutil.disk_usage(server.visible_data_dir).used + 8 * MIB
-
-    def resize(size):
-        remount = ["mount", "--options-mode=ignore", "-o", f"remount,size={size}", server.data_dir]
-        subprocess.run([*server.launcher, *remount], check=True)
-
-    resize(size)
+    resize_disk(server, size)
     operation = sandbox.attempt("suspend")
     assert operation["state"] == "failed"
     assert "space" in operation["terminal_error"]["message"]
@@ -172,6 +190,6 @@ def test_a_suspend_on_a_full_disk_leaves_the_sandbox_running(server_on_a_small_d
     assert sandbox.sh("cksum /dev/shm/ballast") == digest
     assert shutil.disk_usage(server.visible_data_dir).free > 4 * MIB
 
-    resize("8G")
+    resize_disk(server, "8G")
     sandbox.act("suspend", "wake")
     assert sandbox.sh("cksum /dev/shm/ballast") == digest

@@ -1,7 +1,9 @@
 """The server stops, crashes and starts again."""
 
+import json
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support import host
@@ -72,7 +74,7 @@ def test_operations_accepted_before_a_crash_are_finished_after_it(make_server):
     assert not server.other_processes()
 
 
-@pytest.mark.parametrize("stop_signal", [signal.SIGTERM, signal.SIGINT], ids=lambda s: s.name)
+@pytest.mark.parametrize("stop_signal", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=lambda s: s.name)
 def test_a_stop_leaves_no_process_and_the_next_start_brings_all_back(make_server, stop_signal):
     server = make_server().start()
     running, paused, suspended = (server.api.create() for _ in range(3))
@@ -123,3 +125,76 @@ def test_a_suspended_sandbox_wakes_after_the_cache_was_deleted(make_server):
     server.start(ready=False)
     sandbox.act("wake")
     assert sandbox.sh("cat note /dev/shm/note; git --version").startswith("on-disk\nin-memory\ngit")
+
+
+def test_a_stop_also_suspends_sandboxes_that_were_just_accepted(make_server):
+    server = make_server().start()
+    accepted = [server.api.post("/v1/sandboxes", {"template": "base"}) for _ in range(3)]
+    server.stop()
+    assert not server.other_processes()
+    server.start()
+    expected = {each["sandbox_id"]: "running" for each in accepted}
+    until(lambda: states(server) == expected, "the sandboxes to be back")
+
+
+def test_a_paused_sandbox_does_not_run_across_a_restart(make_server):
+    server = make_server().start()
+    sandbox = server.api.create()
+    sandbox.start("while :; do echo tick >/dev/console; sleep 0.02; done", user="root")
+    until(lambda: "tick" in sandbox.console(), "the loop to run")
+    sandbox.act("pause")
+    server.stop()
+    log = server.data_dir / "sandboxes" / sandbox.id / "console.log"
+    ticks = log.read_text().count("tick")
+
+    server.start()
+    sandbox.wait_for_state("paused")
+    sandbox.act("suspend")
+    assert log.read_text().count("tick") == ticks
+    sandbox.act("wake")
+    until(lambda: sandbox.console().count("tick") > ticks, "the loop to go on")
+
+
+def test_files_of_a_newer_format_are_refused_and_nothing_is_lost(make_server):
+    server = make_server().start()
+    running, suspended = sandboxes = [server.api.create(), server.api.create()]
+    for sandbox in sandboxes:
+        sandbox.sh("echo kept >/dev/shm/note")
+    suspended.act("suspend")
+    server.kill()
+    folder = server.data_dir / "sandboxes"
+    files = [folder / running.id / "vm.json", folder / suspended.id / "snapshot/snapshot.json"]
+    originals = [file.read_text() for file in files]
+    for file, text in zip(files, originals, strict=True):
+        file.write_text(json.dumps(json.loads(text) | {"format": 999}))
+
+    server.start()
+    for sandbox in sandboxes:
+        assert "format 999" in sandbox.attempt("start")["terminal_error"]["message"]
+    for file, text in zip(files, originals, strict=True):
+        file.write_text(text)
+    for sandbox in sandboxes:
+        sandbox.act("start")
+        assert sandbox.sh("cat /dev/shm/note") == "kept"
+
+
+def test_input_outlasts_a_suspend_and_its_loss_in_a_crash_is_told(make_server):
+    server = make_server().start()
+    sandbox, key = server.api.create(), unique()
+    script = "touch began; until [ -e go ]; do sleep 0.05; done; rm began go; wc -c"
+    body = {"command": ["sh", "-c", script], "input": "x" * 1_500_000}
+
+    def begin(pool, key):
+        call = pool.submit(server.api.post, f"{sandbox.path}:exec", body, key=key)
+        until(lambda: sandbox.exec("test -e began")["exit_code"] == 0, "the command to begin")
+        return call
+
+    with ThreadPoolExecutor() as pool:
+        call = begin(pool, unique())
+        sandbox.act("suspend", "wake")
+        sandbox.sh("touch go")
+        assert call.result()["stdout"] == "1500000\n"
+        begin(pool, key)
+        server.crash_and_restart()
+    refusal = server.api.refused(412, "POST", f"{sandbox.path}:exec", body, key=key)
+    assert "before the command had all of its input" in refusal.message

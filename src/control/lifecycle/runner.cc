@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
 #include "control/lifecycle/refusals.h"
+#include "store/sessions.h"
 
 namespace sandlot::control {
 namespace {
@@ -147,14 +149,20 @@ Task<> Runner::recoverOne(std::shared_ptr<Entry> entry) {
   applyStatus(*entry, status);
   // Accesses are not saved, so the recorded deadline may be too early.
   entry->noteAccess();
-  if (status.state != recorded) co_await save(*entry, Durability::Crash);
+  if (status.state != recorded) co_await save(*entry, Durability::Crash, store::Need::Essential);
 }
 
 Task<store::Operation> Runner::accept(std::shared_ptr<Entry> entry, Action action,
                                       json::object arguments, store::IdempotencyKey key) {
+  ++accepting_;
+  const Defer accepted([&] {
+    --accepting_;
+    accepted_.notify();
+  });
   const auto lock = co_await entry->accepting.lock();
   const bool merged = action == Action::Wake && !entry->queue.empty() &&
-                      entry->queue.back()->record.action == Action::Wake;
+                      entry->queue.back()->record.action == Action::Wake &&
+                      entry->queue.back()->record.arguments == arguments;
   store::Operation operation{.id = newId("op_"),
                              .organizationId = entry->record.organizationId,
                              .sandboxId = entry->record.id,
@@ -165,7 +173,7 @@ Task<store::Operation> Runner::accept(std::shared_ptr<Entry> entry, Action actio
   if (merged) operation = entry->queue.back()->record;
   const store::Sandbox sandbox = entry->record;
 
-  const auto earlier = co_await database_.write([&](store::Transaction& transaction) {
+  const auto record = [&](store::Transaction& transaction) {
     if (const auto id = store::claimKey(transaction, operation.organizationId, key, operation.id)) {
       return store::findOperation(transaction, *id);
     }
@@ -173,24 +181,36 @@ Task<store::Operation> Runner::accept(std::shared_ptr<Entry> entry, Action actio
     if (action == Action::Create) store::saveSandbox(transaction, sandbox);
     if (!merged) store::saveOperation(transaction, operation);
     return std::optional<store::Operation>();
-  });
+  };
+  const auto need = action == Action::Delete ? store::Need::Essential : store::Need::Ordinary;
+  const auto earlier = co_await database_.write(record, Durability::PowerCut, need);
   if (earlier) co_return *earlier;
   if (!merged) enqueue(entry, operation);
   co_return operation;
 }
 
 Task<> Runner::carryOut(std::shared_ptr<Entry> entry, Action action, json::object arguments) {
-  const store::Operation accepted = co_await accept(entry, action, std::move(arguments));
-  const auto live = findLive(accepted.id);
-  while (live && !live->record.ended()) co_await live->changed.wait();
-  if (live && live->record.error) throw Error(*live->record.error);
+  store::Operation operation = co_await accept(entry, action, std::move(arguments));
+  if (const auto live = findLive(operation.id)) {
+    while (!live->record.ended()) co_await live->changed.wait();
+    operation = live->record;
+  } else {
+    operation = co_await database_.read([&](store::Transaction& transaction) {
+      return store::findOperation(transaction, operation.id).value();
+    });
+  }
+  if (operation.error) throw Error(*operation.error);
 }
 
-Task<> Runner::save(Entry& entry, Durability durability) {
+Task<> Runner::awaitAccepts() {
+  while (accepting_ > 0) co_await accepted_.wait();
+}
+
+Task<> Runner::save(Entry& entry, Durability durability, store::Need need) {
   const store::Sandbox sandbox = entry.record;
   co_await database_.write(
       [&](store::Transaction& transaction) { store::saveSandbox(transaction, sandbox); },
-      durability);
+      durability, need);
 }
 
 Task<> Runner::write(store::Sandbox sandbox, store::Operation operation, Durability durability) {
@@ -198,8 +218,10 @@ Task<> Runner::write(store::Sandbox sandbox, store::Operation operation, Durabil
       [&](store::Transaction& transaction) {
         store::saveSandbox(transaction, sandbox);
         store::saveOperation(transaction, operation);
+        // Their commands and environments may hold secrets.
+        if (sandbox.state == State::Deleted) store::deleteSessions(transaction, sandbox.id);
       },
-      durability);
+      durability, store::Need::Essential);
 }
 
 void Runner::enqueue(const std::shared_ptr<Entry>& entry, store::Operation operation) {
@@ -279,7 +301,8 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
     const node::SandboxSpec spec = co_await specFor(entry, operation.action);
     setState(entry, transition->during);
     co_await write(record, operation, Durability::Crash);
-    co_await node_.perform(transition->step, spec);
+    const bool staysPaused = operation.arguments.contains(kStayPaused);
+    co_await node_.perform(staysPaused ? node::Step::RestorePaused : transition->step, spec);
   } catch (const std::exception&) {
     failure = Error::current();
   }
@@ -323,7 +346,7 @@ Task<> Runner::refresh(std::shared_ptr<Entry> entry) {
   const auto lock = co_await entry->changing.lock();
   const node::Status status = co_await node_.status(entry->record.id);
   applyStatus(*entry, status);
-  co_await save(*entry, Durability::PowerCut);
+  co_await save(*entry, Durability::PowerCut, store::Need::Essential);
 }
 
 void Runner::watchDeadline(const std::shared_ptr<Entry>& entry) {

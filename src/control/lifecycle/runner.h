@@ -16,6 +16,9 @@ inline constexpr std::string_view kRunFor = "run_for";
 // The operation is canceled if the sandbox is no longer suspended when its turn comes.
 inline constexpr std::string_view kIfSuspended = "if_suspended";
 
+// A restore that leaves the sandbox paused.
+inline constexpr std::string_view kStayPaused = "stay_paused";
+
 // Records operations and runs them, one at a time for each sandbox. A step can be repeated, so an
 // operation that a crash cut short simply runs again, from wherever the node says things stand.
 class Runner {
@@ -43,7 +46,10 @@ class Runner {
   // Accepts an operation and waits for it. Throws its failure.
   Task<> carryOut(std::shared_ptr<Entry> entry, store::Action action, json::object arguments = {});
 
-  Task<> save(Entry& entry, Durability durability);
+  // Waits until every operation that is being recorded has reached its queue.
+  Task<> awaitAccepts();
+
+  Task<> save(Entry& entry, Durability durability, store::Need need = store::Need::Ordinary);
   // Makes sure that a task watches the entry's deadline, if it has one.
   void watchDeadline(const std::shared_ptr<Entry>& entry);
 
@@ -65,6 +71,8 @@ class Runner {
   Templates& templates_;
   std::map<std::string, std::shared_ptr<Entry>> entries_;
   std::map<std::string, std::shared_ptr<LiveOperation>> live_;
+  size_t accepting_ = 0;
+  Signal accepted_;
 };
 
 }  // namespace sandlot::control

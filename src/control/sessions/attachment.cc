@@ -17,6 +17,34 @@ bool isFrozen(State state) {
   return state == State::Pausing || state == State::Paused || state == State::Resuming;
 }
 
+State stateIn(const Error& error) {
+  return store::kStateNames.find(error.detail("state")).value_or(State::Deleted);
+}
+
+class PatientEndpoint final : public link::Endpoint {
+ public:
+  PatientEndpoint(Sandboxes& sandboxes, const Access& access)
+      : sandboxes_(sandboxes), id_(access.sandbox.id), inner_(access.agent.endpoint()) {}
+
+  Task<std::shared_ptr<link::Channel>> open() override {
+    while (true) {
+      State state{};
+      try {
+        co_return co_await inner_->open();
+      } catch (const Error& error) {
+        state = stateIn(error);
+        if (!isAway(state) && !isFrozen(state)) throw;
+      }
+      co_await sandboxes_.waitWhile(id_, state, kNever);
+    }
+  }
+
+ private:
+  Sandboxes& sandboxes_;
+  std::string id_;
+  std::shared_ptr<link::Endpoint> inner_;
+};
+
 }  // namespace
 
 Task<std::optional<store::Session>> recordAttach(store::Database& database,
@@ -54,6 +82,10 @@ Attachment::Attachment(Sandboxes& sandboxes, Access access, const store::Session
       kind_(session.kind),
       options_(std::move(options)) {
   announce(event::Attached{generation_});
+}
+
+link::Agent Attachment::patientAgent() const {
+  return link::Agent(std::make_shared<PatientEndpoint>(sandboxes_, access_));
 }
 
 Task<std::optional<event::Any>> Attachment::next(Deadline deadline) {
@@ -120,7 +152,7 @@ void Attachment::markStarted(std::function<void()> stop) {
 
 Task<> Attachment::outlast(Error interruption) {
   const std::string& id = sandbox().id;
-  State state = store::kStateNames.find(interruption.detail("state")).value_or(State::Deleted);
+  State state = stateIn(interruption);
   bool announced = false;
   while (state != State::Running) {
     if (!isAway(state) && !isFrozen(state)) throw notRunning(id, state);

@@ -27,6 +27,8 @@ class Attachment {
   store::SessionKind kind() const { return kind_; }
   const store::Sandbox& sandbox() const { return access_.sandbox; }
   const link::Agent& agent() const { return access_.agent; }
+  // Its requests wait through a suspend instead of failing, and still run only once.
+  link::Agent patientAgent() const;
   const AttachOptions& options() const { return options_; }
   bool closed() const { return closed_; }
 

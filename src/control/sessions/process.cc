@@ -1,5 +1,9 @@
 #include "control/sessions/process.h"
 
+#include <csignal>
+
+#include "base/ids.h"
+
 namespace sandlot::control {
 namespace {
 
@@ -26,13 +30,28 @@ Task<> recordOutcome(store::Database& database, std::string id, SessionState sta
       Durability::Crash);
 }
 
-Task<> feedInput(std::shared_ptr<Attachment> attachment) {
-  const link::Agent& agent = attachment->agent();
+// While a command's input is on its way, its outcome names the server that holds it.
+constexpr std::string_view kFeeder = "feeder";
+
+const std::string& thisServer() {
+  static const std::string id = newId("");
+  return id;
+}
+
+Task<> feedInput(store::Database& database, std::shared_ptr<Attachment> attachment) {
+  const link::Agent agent = attachment->patientAgent();
   const std::string& id = attachment->sessionId();
-  auto failure = co_await attempt(agent.writeInput(id, *attachment->options().input));
-  if (!failure) failure = co_await attempt(agent.closeInput(id));
-  // Any other failure means that the process did not want all of its input.
-  if (failure && isNotRunning(*failure)) attachment->fail({*failure});
+  // These fail if the process did not want all of its input, or its sandbox has ended.
+  co_await attempt(agent.writeInput(id, *attachment->options().input));
+  co_await attempt(agent.closeInput(id));
+  co_await database.write(
+      [&](Transaction& transaction) {
+        auto session = store::findSession(transaction, id);
+        if (!session) return;
+        session->outcome.erase(kFeeder);
+        store::updateSession(transaction, *session);
+      },
+      Durability::Crash);
 }
 
 class ProcessRun {
@@ -64,7 +83,10 @@ class ProcessRun {
   Task<json::object> ensureStarted(const store::Session& session) {
     if (session.outcome.contains("error")) co_return session.outcome;
     if (session.startedInBoot != attachment_->sandbox().boots) throw lostInReboot();
-    if (!session.outcome.empty()) co_return session.outcome;
+    if (!session.outcome.empty()) {
+      co_await endIfStarved(session.outcome);
+      co_return session.outcome;
+    }
     json::object outcome;
     while (outcome.empty()) {
       const auto failure = co_await attempt(askGuest(session, outcome));
@@ -78,8 +100,25 @@ class ProcessRun {
       }
     }
     const auto state = outcome.contains("pid") ? SessionState::Open : SessionState::Failed;
-    spawn(recordOutcome(database_, id_, state, outcome));
+    if (outcome.contains(kFeeder)) {
+      co_await recordOutcome(database_, id_, state, outcome);
+      spawn(feedInput(database_, attachment_));
+    } else {
+      spawn(recordOutcome(database_, id_, state, outcome));
+    }
     co_return outcome;
+  }
+
+  // Nobody knows how much of its input a process got from a server that is gone.
+  Task<> endIfStarved(const json::object& outcome) {
+    const json::value* feeder = outcome.if_contains(kFeeder);
+    if (feeder == nullptr || feeder->as_string() == thisServer()) co_return;
+    const link::ProcessInfo process = co_await attachment_->agent().process(id_);
+    if (process.exit && process.exit->kind == link::ExitKind::Exited) co_return;
+    co_await attempt(attachment_->agent().signal(id_, SIGKILL));
+    throw Error(Code::FailedPrecondition,
+                "the server stopped before the command had all of its input, so the command was "
+                "killed; send it again under a new Idempotency-Key");
   }
 
   Task<> askGuest(const store::Session& session, json::object& outcome) {
@@ -90,13 +129,13 @@ class ProcessRun {
       co_return;
     }
     const AttachOptions& options = attachment_->options();
-    const bool feeds = options.input && session.attaches == 1;
+    const bool feeds = options.input.has_value();
     link::Command command = commandOf(session);
     command.openStdin = feeds || (command.openStdin && options.writer);
     command.holdOutput = true;
     const uint32_t pid = co_await agent.start(std::move(command));
     outcome["pid"] = pid;
-    if (feeds) spawn(feedInput(attachment_));
+    if (feeds) outcome[kFeeder] = thisServer();
   }
 
   Task<> relayOutput() {
