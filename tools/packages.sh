@@ -17,7 +17,9 @@ test_packages=(
 lint_packages=(ca-certificates clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git python3-venv shellcheck)
 lab_packages=(busybox-static git)
 
-install_packages() {
+install_packages() { locked "$build/packages" install_missing "$@"; }
+
+install_missing() {
   command -v dpkg-query >/dev/null || die "this is not Debian; see docs/development.md for the packages"
   local package installed missing=() sudo=()
   installed=$(dpkg-query --show --showformat ' ${db:Status-Status}=${Package} ' "$@" 2>/dev/null) || true
