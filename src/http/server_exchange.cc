@@ -173,8 +173,10 @@ Task<> ServerExchange::end() {
 }
 
 void ServerExchange::abort() {
-  // To an HTTP/1.0 client, an orderly close would mark the body's end.
-  if (head_.oldVersion) resetOnClose(client_.socket->descriptor());
+  // To an HTTP/1.0 client, an orderly close would mark the body's end. Some others know a broken
+  // connection only by a reset, which they get unless it would discard unsent bytes.
+  const int socket = client_.socket->descriptor();
+  if (head_.oldVersion || (writer_ && !writer_->done() && hasSentAll(socket))) resetOnClose(socket);
   client_.lastRequest = true;
   client_.cut();
 }

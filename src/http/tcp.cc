@@ -1,9 +1,11 @@
 #include "http/tcp.h"
 
+#include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/use_awaitable.hpp>
@@ -171,6 +173,11 @@ Endpoint localEndpoint(int socket) {
 bool peerHasClosed(int socket) {
   pollfd query{.fd = socket, .events = POLLRDHUP};
   return poll(&query, 1, 0) > 0;
+}
+
+bool hasSentAll(int socket) {
+  int unsent = 0;
+  return ioctl(socket, SIOCOUTQNSD, &unsent) == 0 && unsent == 0;
 }
 
 void resetOnClose(int socket) {

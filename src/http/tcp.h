@@ -17,6 +17,8 @@ Task<std::shared_ptr<Stream>> connectTcp(Endpoint endpoint);
 Endpoint localEndpoint(int socket);
 // Whether the peer has closed its side. Input need not have been read.
 bool peerHasClosed(int socket);
+// Whether all that was written has gone out, acknowledged or not.
+bool hasSentAll(int socket);
 // Makes closing the socket reset the connection.
 void resetOnClose(int socket);
 

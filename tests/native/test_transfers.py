@@ -199,13 +199,13 @@ def test_a_download_that_fails_midway_is_cut(shared, files, folder):
     shared.sh("touch z; chmod 0 z", cwd=folder)
     assert "/z" in files.get(folder, "archive", 403).message
     shared.sh("truncate -s 1M a", cwd=folder)
-    with pytest.raises(httpx.RemoteProtocolError):
+    with pytest.raises(httpx.TransportError):
         files.get(folder, "archive")
     for path, route in (f"{folder}/a", "files"), (folder, "archive"):
         shared.sh("rm -f z; truncate -s 1G a", cwd=folder)
         with files.stream(path, route) as pieces:
             shared.sh("truncate -s 0 a", cwd=folder)
-            with pytest.raises(httpx.RemoteProtocolError):
+            with pytest.raises(httpx.TransportError):
                 list(pieces)
 
 
@@ -256,7 +256,7 @@ def test_a_suspend_in_the_middle_of_transfers_leaves_the_sandbox_usable(sandbox)
         suspended.set()
         assert {upload.result().details["reason"] for upload in uploads} == {"sandbox_not_running"}
         for pieces in downloads:
-            with pytest.raises(httpx.RemoteProtocolError):
+            with pytest.raises(httpx.TransportError):
                 list(pieces)
     sandbox.act("wake")
     assert sandbox.sh("cat in/a in/b") == "oldold"
