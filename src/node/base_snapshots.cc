@@ -1,6 +1,7 @@
 #include "node/base_snapshots.h"
 
 #include <fmt/format.h>
+#include <sys/utsname.h>
 
 #include <csignal>
 
@@ -128,6 +129,10 @@ Task<json::object> BaseSnapshots::foundation(image::Release release) {
   labels["kernel"] = files.kernel;
   labels["initramfs"] = files.initramfs;
   labels["platform"] = driver_.platform().toJson();
+  // KVM's state may not load under another host kernel, and a new snapshot costs only one boot.
+  utsname host{};
+  if (driver_.platform().isolation == "kvm" && uname(&host) == 0)
+    labels["host_kernel"] = host.release;
   co_return labels;
 }
 

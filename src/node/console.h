@@ -17,8 +17,10 @@ class Console {
   // What was kept in that folder. It blocks.
   static std::string readLog(const fs::path& folder);
 
-  // For the VMM's output.
-  int descriptor() const { return pipe_.get(); }
+  // For the VMM's output. Not a duplicate, through which the VMM could make the server's reads
+  // block.
+  // It blocks.
+  Fd openForVmm() const;
   // What has been printed since this object was made.
   std::string_view recent() const { return recent_; }
   void forgetRecent() { recent_.clear(); }

@@ -29,8 +29,12 @@ Task<std::shared_ptr<Guest>> Guest::adopt(vmm::MachineSpec spec) {
 }
 
 Task<std::shared_ptr<Guest>> Guest::start(vmm::MachineSpec spec, const Start& startMachine) {
-  auto console = co_await offload([&] { return std::make_unique<Console>(spec.folder); });
-  spec.console = console->descriptor();
+  std::unique_ptr<Console> console;
+  const Fd vmmOutput = co_await offload([&] {
+    console = std::make_unique<Console>(spec.folder);
+    return console->openForVmm();
+  });
+  spec.console = vmmOutput.get();
   std::unique_ptr<vmm::Machine> machine;
   std::optional<Error> failure;
   try {

@@ -11,7 +11,7 @@ using store::State;
 
 // A guest that takes longer than this to flush or to answer is not waited for.
 constexpr Duration kGuestPatience = 30s;
-constexpr Duration kPausePatience = 5s;
+
 constexpr Duration kTerminationGrace = 5s;
 constexpr std::string_view kNotRestorable = "memory_not_restorable";
 
@@ -92,8 +92,7 @@ Task<> Sandbox::adopt(State recorded) {
     settle(State::Suspended);
   } else if (recorded == State::Creating) {
     settle(State::Creating);
-  } else if (guest_ && (recorded == State::Paused || recorded == State::Pausing)) {
-    settle(State::Paused);
+  } else if (guest_ && recorded == State::Paused) {
     co_await freeze();
   } else if (guest_) {
     settle(State::Running);
@@ -141,18 +140,19 @@ Task<> Sandbox::create() {
 
 // Only a guest that runs can flush, and a suspend may follow.
 Task<> Sandbox::pause() {
-  co_await flush(kPausePatience);
+  co_await flush();
   co_await freeze();
 }
 
+// A VMM that does not answer may pause later, so it counts as paused: a resume then sets it right.
 Task<> Sandbox::freeze() {
-  co_await guest_->pause();
   settle(State::Paused);
+  co_await guest_->pause();
 }
 
 // With its disk flushed, a sandbox can start from its files if its memory cannot be restored.
-Task<> Sandbox::flush(Duration patience) {
-  const link::Agent agent = guest_->agent(patience);
+Task<> Sandbox::flush() {
+  const link::Agent agent = guest_->agent(kGuestPatience);
   const auto failure = co_await attempt(agent.flush());
   if (failure) log::warning("{}: its disk was not flushed: {}", spec_.id, failure->what());
 }
@@ -171,6 +171,8 @@ Task<> Sandbox::suspend() {
   if (failure) {
     co_await offload([&] { folder_.tidy(true); });
 
+    // Until a resume succeeds, the VM may be frozen.
+    settle(State::Paused);
     if (!wasPaused) co_await attempt(resume());
     throw Error(failure->code(), fmt::format("the sandbox was not suspended: {}", failure->what()));
   }
@@ -180,7 +182,7 @@ Task<> Sandbox::suspend() {
 
 Task<> Sandbox::writeSnapshot() {
   co_await offload([&] { folder_.beginSnapshot(); });
-  if (status_.state == State::Running) co_await flush(kGuestPatience);
+  if (status_.state == State::Running) co_await flush();
   co_await guest_->pause();
   vmm::Machine& machine = guest_->machine();
   const vmm::SavedMemory saved = co_await machine.save(image::Snapshot::filesIn(folder_.draft()));

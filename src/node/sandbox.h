@@ -36,7 +36,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Task<> create();
   Task<> pause();
   Task<> freeze();
-  Task<> flush(Duration patience);
+  Task<> flush();
   Task<> resume();
   Task<> suspend();
   Task<> writeSnapshot();

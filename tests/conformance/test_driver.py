@@ -152,6 +152,17 @@ def test_a_paused_sandbox_is_adopted_and_resumes(server, sandbox):
     assert sandbox.sh("echo answers") == "answers"
 
 
+@short
+def test_a_paused_sandbox_comes_back_paused_and_can_be_suspended_so(server, sandbox):
+    sandbox.sh("echo kept >/dev/shm/note")
+    sandbox.act("pause")
+    server.stop()
+    server.start()
+    sandbox.wait_for_state("paused")
+    sandbox.act("suspend", "wake")
+    assert sandbox.sh("cat /dev/shm/note") == "kept"
+
+
 def test_a_vmm_that_dies_while_no_server_runs_is_cleaned_up(server, sandbox):
     vmm = server.vmm_of(sandbox)
     cgroup = host.cgroup_of(vmm)

@@ -48,6 +48,7 @@ def test_every_thread_is_filtered_and_the_memory_is_shared_privately(server, san
 
 
 @jailed
+@pytest.mark.short
 def test_the_jail(server, sandbox):
     for _ in "created", "woken":
         vmm = server.vmm_of(sandbox)
@@ -89,6 +90,7 @@ def test_servers_share_their_uids_across_restarts(make_server):
     assert one.api.create().sh("echo room") == "room"
 
 
+@pytest.mark.short
 def test_a_suspend_after_pauses_and_a_restart_saves_only_what_changed(server, sandbox):
     sandbox.act("pause", "resume", "pause")
     server.crash_and_restart()

@@ -74,7 +74,9 @@ def test_operations_accepted_before_a_crash_are_finished_after_it(make_server):
     assert not server.other_processes()
 
 
-@pytest.mark.parametrize("stop_signal", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=lambda s: s.name)
+@pytest.mark.parametrize(
+    "stop_signal", [signal.SIGTERM, signal.SIGHUP, signal.SIGINT], ids=lambda s: s.name
+)
 def test_a_stop_leaves_no_process_and_the_next_start_brings_all_back(make_server, stop_signal):
     server = make_server().start()
     running, paused, suspended = (server.api.create() for _ in range(3))
