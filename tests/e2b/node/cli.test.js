@@ -55,7 +55,7 @@ test("info, metrics and logs describe the sandbox", async () => {
   );
   assert.equal(JSON.parse(info).sandboxId, id);
   assert.ok(JSON.parse(metrics.trim().split("\n")[0]).memTotal > 0);
-  assert.match(logs, /"level":"INFO"/);
+  assert.match(logs, /create succeeded/);
 });
 
 test("pause, resume and kill show in the list", async () => {
