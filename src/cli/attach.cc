@@ -16,6 +16,8 @@ constexpr size_t kInputBytes = 64 * 1024;
 // Frames of input that may await the server's acknowledgement.
 constexpr int64_t kInputWindow = 4;
 constexpr Duration kKillTime = 5s;
+// A shell that has not heeded its hang-up by then is killed.
+constexpr Duration kHangUpTime = 2s;
 
 json::value requestFor(const CommandOptions& command) {
   json::object body{{"command", json::value_from(command.arguments)},
@@ -162,6 +164,11 @@ Task<> sendSignal(SharedRelay relay, int number) {
   }
 }
 
+Task<> hangUp(SharedRelay relay) {
+  co_await sendSignal(relay, SIGHUP);
+  while (!relay->exitCode) co_await relay->progressed.wait();
+}
+
 // The first signal is the command's to handle, unless it has a terminal to take keys from. A second
 // is returned.
 Task<int> awaitEnd(SharedRelay relay, Job& job) {
@@ -189,9 +196,13 @@ Task<int> runAttached(Api api, std::string sandboxId, CommandOptions command) {
   } catch (const Error& error) {
     failure = error;
   }
+  if (signal != 0 && relay->hasTerminal && relay->started) {
+    Job hangingUp(hangUp(relay));
+    co_await hangingUp.wait(after(kHangUpTime));
+  }
   if (relay->socket) relay->socket->abort();
   if (!relay->exitCode && relay->started) {
-    Job killing(sendSignal(relay, relay->hasTerminal ? SIGHUP : SIGKILL));
+    Job killing(sendSignal(relay, SIGKILL));
     co_await killing.wait(after(kKillTime));
   }
   if (failure) throw Error(*failure);
