@@ -4,7 +4,7 @@ sandlot_library(link GUEST
   GUEST_LINKS sandlot_base_guest ${NGHTTP2_STATIC})
 
 sandlot_library(link_host ASYNC
-  SOURCES host/agent.cc host/caller.cc host/connection.cc host/file_writer.cc host/files.cc
+  SOURCES host/abandonable.cc host/agent.cc host/caller.cc host/connection.cc host/file_writer.cc host/files.cc
           host/output_reader.cc host/ports.cc host/watchers.cc
   LINKS sandlot_link)
 

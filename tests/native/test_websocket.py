@@ -2,6 +2,7 @@ import hashlib
 import json
 import random
 import signal
+from socket import SHUT_RDWR
 
 import pytest
 from support import contract
@@ -142,3 +143,15 @@ def test_another_sessions_token_is_refused(shared):
     mine, other = shared.command(["true"]), shared.command(["true"])
     headers = {"Authorization": f"Bearer {mine.token}"}
     assert refusal_of(other, additional_headers=headers) == "forbidden"
+
+
+def test_input_that_nobody_reads_does_not_outlive_its_client(create):
+    sandbox = create(idle_timeout="1s")
+    command = sandbox.command(["sleep", "600"], stdin=True)
+    socket = command.websocket()
+    socket.until("process_started")
+    for seq in range(1, 6):
+        socket.input(seq, bytes(MIB // 4))
+    socket.connection.socket.shutdown(SHUT_RDWR)
+    sandbox.wait_for_state("suspended")
+    assert refusal_of(command) is None

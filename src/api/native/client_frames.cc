@@ -140,7 +140,7 @@ Task<> ClientFrames::write(Input input) {
   const std::string& id = attachment_->sessionId();
   co_await attachment_->awake();
   if (input.bytes) {
-    co_await attachment_->patientAgent().writeInput(id, std::move(*input.bytes));
+    co_await input_->agent().writeInput(id, std::move(*input.bytes));
     co_await acknowledge("input_accepted", input.sequence);
   } else {
     co_await attachment_->agent().closeInput(id);

@@ -5,6 +5,7 @@
 #include "api/json_reader.h"
 #include "control/sessions/attachment.h"
 #include "http/websocket.h"
+#include "link/host/abandonable.h"
 
 namespace sandlot::api::native {
 
@@ -18,6 +19,8 @@ class ClientFrames : public std::enable_shared_from_this<ClientFrames> {
 
   // Reads until the socket ends, and then closes the attachment.
   void start();
+  // The client has left: input that the process does not take soon is dropped.
+  void abandon() { input_->abandon(); }
   // Waits until the frames read so far have been answered.
   Task<> settle(Deadline deadline);
 
@@ -40,6 +43,8 @@ class ClientFrames : public std::enable_shared_from_this<ClientFrames> {
 
   std::shared_ptr<http::WebSocket> socket_;
   std::shared_ptr<control::Attachment> attachment_;
+  std::shared_ptr<link::Abandonable> input_ =
+      std::make_shared<link::Abandonable>(attachment_->patientAgent());
   std::deque<Input> queue_;
   size_t queuedBytes_ = 0;
   std::optional<link::TerminalSize> deferredSize_;

@@ -98,9 +98,18 @@ Task<> turnAway(const Call& call, Socket socket, Rejection rejection) {
   co_await socket->close(http::close_code::kPolicyViolation, rejection.eventCode());
 }
 
-Task<> converse(Socket socket, std::shared_ptr<control::Attachment> attachment) {
-  const Defer detach([&] { attachment->close(event::CloseReason::Client); });
+Task<> converse(http::Exchange& exchange, Socket socket,
+                std::shared_ptr<control::Attachment> attachment) {
   const auto frames = std::make_shared<ClientFrames>(socket, attachment);
+  const Defer detach([&] {
+    attachment->close(event::CloseReason::Client);
+    frames->abandon();
+  });
+  // While the input's queue is full nobody reads the socket, and so nobody would see it end.
+  std::optional<Watchdog> lastFrames;
+  const auto watch = exchange.onHangUp([&] {
+    lastFrames.emplace(after(1s), [&] { attachment->close(event::CloseReason::Client); });
+  });
   while (true) {
     const auto next = co_await attachment->next();
     if (std::holds_alternative<event::ProcessExited>(*next)) {
@@ -154,7 +163,7 @@ Task<> serveWebSocket(const Call& call, std::optional<store::Session> session) {
   if (rejection) {
     co_await attempt(turnAway(call, socket, *rejection));
   } else {
-    co_await attempt(converse(socket, attachment));
+    co_await attempt(converse(call.exchange, socket, attachment));
   }
 }
 

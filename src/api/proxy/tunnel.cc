@@ -8,7 +8,7 @@ namespace {
 
 namespace close_code = http::close_code;
 
-// How long the guest has to take the last bytes of a client that has gone.
+// How long the guest may be silent while it takes the last bytes of a client that has gone.
 constexpr Duration kWindUpTime = 10s;
 
 class Tunnel {
@@ -39,6 +39,7 @@ class Tunnel {
         if (outputEnded_) co_await socket_->close();
       }
       co_await guest_->write(message->data);
+      if (windUp_) windUp();
     }
     if (halfClose_ && !inputEnded_) co_return guest_->close();
     endInput();
@@ -69,7 +70,7 @@ class Tunnel {
   }
 
   void windUp() {
-    if (!windUp_) windUp_.emplace(after(kWindUpTime), [this] { guest_->close(); });
+    windUp_.emplace(after(kWindUpTime), [this] { guest_->close(); });
   }
 
   std::shared_ptr<http::WebSocket> socket_;

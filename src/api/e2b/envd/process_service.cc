@@ -9,6 +9,7 @@
 #include "base/crypto.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "link/host/abandonable.h"
 
 namespace sandlot::api::e2b::envd {
 namespace {
@@ -156,7 +157,7 @@ Task<> connect(const Guest& guest, RpcStream& stream) {
   co_await follow(guest, stream, process, Listener::Other);
 }
 
-Task<> relayInput(const Guest& guest, RpcStream& stream) {
+Task<> relayInput(Guest guest, RpcStream& stream) {
   std::string id;
   while (true) {
     const auto message = co_await stream.receive();
@@ -177,8 +178,9 @@ Task<> relayInput(const Guest& guest, RpcStream& stream) {
 }
 
 Task<> streamInput(const Guest& guest, RpcStream& stream) {
-  // Input that has arrived is written even after the client has left.
-  return stream.supervise(relayInput(guest, stream), [] {}, "");
+  const auto requests = std::make_shared<link::Abandonable>(guest.agent);
+  return stream.supervise(
+      relayInput({requests->agent(), guest.user}, stream), [requests] { requests->abandon(); }, "");
 }
 
 json::object toJson(const link::ProcessInfo& process) {

@@ -5,6 +5,7 @@
 #include "api/e2b/envd/rpc_stream.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "link/host/abandonable.h"
 
 namespace sandlot::api::e2b::envd {
 namespace {
@@ -86,11 +87,15 @@ Task<std::string> answerUnary(UnaryHandler handler, const Guest& guest, http::Ex
   const Deadline deadline = deadlineOf(exchange);
   json::value message = parseJson(co_await exchange.readBody(kMessageLimit));
   const auto outcome = std::make_shared<Outcome>();
-  spawn(record(handler(guest, std::move(message)), outcome));
+  const auto requests = std::make_shared<link::Abandonable>(guest.agent);
+  spawn(record(handler(Guest{requests->agent(), guest.user}, std::move(message)), outcome));
   const auto guard = exchange.onHangUp([outcome] { outcome->changed.notify(); });
   if (!outcome->answer && !outcome->failure) co_await outcome->changed.wait(deadline);
   if (outcome->failure) std::rethrow_exception(outcome->failure);
-  if (!outcome->answer) throw deadlineExceeded();
+  if (!outcome->answer) {
+    requests->abandon();
+    throw deadlineExceeded();
+  }
   co_return std::move(*outcome->answer);
 }
 

@@ -21,7 +21,7 @@ struct Guest {
 
 class RpcStream;
 
-// It takes the request's message and gives the answer's JSON. It runs to its end even when the
+// It takes the request's message and gives the answer's JSON. It runs on for a while after the
 // client has stopped waiting.
 using UnaryHandler = Task<std::string> (*)(Guest, json::value);
 using StreamHandler = Task<> (*)(const Guest&, RpcStream&);

@@ -87,7 +87,7 @@ Task<> RpcStream::perform(Task<> work) {
 
 Task<> RpcStream::keepTime(const std::function<void()>& cancel, std::string_view keepAlive) {
   const Duration interval = keepAliveInterval(exchange_);
-  Defer cancelOnFailure(cancel);
+  Defer cancelWork(cancel);
   while (!workEnded_ && Deadline::clock::now() < deadline()) {
     const Deadline quietUntil = keepAlive.empty() ? kNever : lastSent_ + interval;
     if (Deadline::clock::now() >= quietUntil) {
@@ -96,9 +96,8 @@ Task<> RpcStream::keepTime(const std::function<void()>& cancel, std::string_view
       co_await changed_.wait(std::min(quietUntil, deadline()));
     }
   }
-  cancelOnFailure.dismiss();
-  if (workEnded_) co_return;
-  cancel();
+  if (workEnded_) co_return cancelWork.dismiss();
+  // Cancelled only after this, so that a message that is being sent counts as delivered.
   json::object ending;
   ending["error"] = toRpcJson(deadlineExceeded());
   co_await end(ending);

@@ -8,6 +8,12 @@
 #include "base/text.h"
 
 namespace sandlot::api::e2b::envd {
+namespace {
+
+// Anyone can have this text hashed once for each sandbox. No real path and user are longer.
+constexpr size_t kSignedTextLimit = 4096 + 512;
+
+}  // namespace
 
 std::optional<Signature> Signature::of(std::string_view method, const http::Target& target) {
   const auto value = target.parameter("signature");
@@ -26,6 +32,7 @@ std::optional<Signature> Signature::of(std::string_view method, const http::Targ
 }
 
 bool Signature::isMadeWith(std::string_view token) const {
+  if (subject_.size() + (expiry_ ? expiry_->size() : 0) > kSignedTextLimit) return false;
   std::string text = fmt::format("{}:{}", subject_, token);
   if (expiry_) text += ":" + *expiry_;
   std::string expected = "v1_" + toBase64(sha256(text));
