@@ -26,7 +26,7 @@ clang_tidy() {
 coroutine_temporaries() {
   local found
   found=$(source_files 'src/*.cc' | xargs -0r grep -lZ co_await | xargs -0r -n 4 -P "$(nproc)" \
-    clang-query-19 -p "$build/tidy" -f tools/coroutine-temporaries.query 2>&1) || return
+    clang-query-19 -p "$build/tidy" --extra-arg=-w -f tools/coroutine-temporaries.query 2>&1) || return
   ! grep -vE '^(0 matches\.|.*Processing file .*)?$' <<<"$found"
 }
 

@@ -88,9 +88,11 @@ describe_machine() {
   # QEMU 7.2 cannot emulate these features, and warns of each.
   cpu+=$(printf ',-%s' rdseed sha-ni fxsr-opt misalignsse 3dnowprefetch osvw topoext perfctr-core \
     clzero xsaveerptr ibpb nrip-save xsavec xsaves)
+  # One CPU: with two, QEMU 7.2 can keep a stale translation of kernel text that is being patched,
+  # as it is whenever a KVM guest starts or ends, and the lab then loops on a breakpoint for ever.
   qemu=(qemu-system-x86_64 -nodefaults -no-user-config -display none -no-reboot
     -machine "microvm,pic=on,pit=on,rtc=on" -accel "tcg,tb-size=512"
-    -cpu "$cpu" -smp 2 -m 6G -kernel vmlinux -initrd initramfs.cpio
+    -cpu "$cpu" -smp 1 -m 6G -kernel vmlinux -initrd initramfs.cpio
     -append "${kernel_arguments[*]}"
     -serial "file:../${console##*/}" -device virtio-rng-device -device virtio-serial-device)
   add_disk root root.img readonly=on
