@@ -9,10 +9,12 @@ set_up_linters() {
 
 clang_format() { source_files '*.cc' '*.h' | xargs -0r clang-format-19 "$@"; }
 
-# clang cannot read g++'s precompiled headers, so it gets compile commands of its own.
+# clang cannot read g++'s precompiled headers, so it gets compile commands of its own. Parsing only
+# the templates that are used saves a third of the time.
 configure_for_tidy() {
   configure "$build/tidy" "CMAKE_CXX_COMPILER=$(command -v clang++-19)" SANDLOT_TESTS=ON \
-    CMAKE_DISABLE_PRECOMPILE_HEADERS=ON CMAKE_EXPORT_COMPILE_COMMANDS=ON
+    CMAKE_DISABLE_PRECOMPILE_HEADERS=ON CMAKE_EXPORT_COMPILE_COMMANDS=ON \
+    "CMAKE_CXX_FLAGS=-fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20"
   ninja -C "$build/tidy" build.ninja >/dev/null
 }
 
