@@ -21,8 +21,8 @@ constexpr std::string_view kArchitecture = "x86_64";
 constexpr size_t kSizeLimit = 128 << 20;
 constexpr long kStallSeconds = 60;
 
-// libcurl and libarchive bring dozens of libraries with them. Linked in, those would slow the start
-// of every command and swell an idle server.
+// libcurl brings dozens of libraries with it. Linked in, those would slow the start of every
+// command and swell an idle server.
 class Library {
  public:
   Library(const char* file, const char* package) : handle_(dlopen(file, RTLD_NOW)) {
@@ -81,21 +81,19 @@ std::string download(const std::string& url) {
 
 // The content of one file in a .tgz. No path from the archive is ever written to.
 std::string extract(std::string_view tarball, const std::string& member) {
-  const Library library("libarchive.so.13", "libarchive13");
-  const std::unique_ptr<archive, int (*)(archive*)> reader(FROM(library, archive_read_new)(),
-                                                           FROM(library, archive_read_free));
-  FROM(library, archive_read_support_filter_gzip)(reader.get());
-  FROM(library, archive_read_support_format_tar)(reader.get());
-  const bool opened = FROM(library, archive_read_open_memory)(reader.get(), tarball.data(),
-                                                              tarball.size()) == ARCHIVE_OK;
+  const std::unique_ptr<archive, int (*)(archive*)> reader(archive_read_new(), archive_read_free);
+  archive_read_support_filter_gzip(reader.get());
+  archive_read_support_format_tar(reader.get());
+  const bool opened =
+      archive_read_open_memory(reader.get(), tarball.data(), tarball.size()) == ARCHIVE_OK;
   archive_entry* entry = nullptr;
-  while (opened && FROM(library, archive_read_next_header)(reader.get(), &entry) == ARCHIVE_OK) {
-    const char* path = FROM(library, archive_entry_pathname)(entry);
-    const int64_t size = FROM(library, archive_entry_size)(entry);
+  while (opened && archive_read_next_header(reader.get(), &entry) == ARCHIVE_OK) {
+    const char* path = archive_entry_pathname(entry);
+    const int64_t size = archive_entry_size(entry);
     if (path == nullptr || fs::path(path).filename() != member) continue;
     if (size <= 0 || std::cmp_greater(size, kSizeLimit)) break;
     std::string content(size, '\0');
-    if (FROM(library, archive_read_data)(reader.get(), content.data(), size) != size) break;
+    if (archive_read_data(reader.get(), content.data(), size) != size) break;
     return content;
   }
   throw Error(Code::FailedPrecondition,

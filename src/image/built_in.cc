@@ -87,10 +87,12 @@ void createDisk(const fs::path& path, uint64_t size) {
   createSparseFile(path, size);
   // Every sandbox copies this file, so as little as possible is written. The features are spelled
   // out because a newer host's defaults may be beyond the guest's kernel.
+  constexpr const char* kFeatures =
+      "none,has_journal,extent,ext_attr,dir_index,dir_nlink,filetype,flex_bg,sparse_super,"
+      "sparse_super2,large_file,huge_file,extra_isize,uninit_bg";
   runTool({"mke2fs", "-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-O",
-           "none,has_journal,extent,ext_attr,dir_index,dir_nlink,filetype,flex_bg,sparse_super,"
-           "sparse_super2,large_file,huge_file,extra_isize,uninit_bg",
-           "-E", "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0,root_owner=0:0",
+           kFeatures, "-E",
+           "lazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0,root_owner=0:0",
            path});
 }
 

@@ -49,7 +49,7 @@ class PatientEndpoint final : public link::Endpoint {
 
 Task<std::optional<store::Session>> recordAttach(store::Database& database,
                                                  const Attachment& attachment) {
-  const std::string id = attachment.sessionId();
+  const std::string& id = attachment.sessionId();
   const int64_t boot = attachment.sandbox().boots;
   co_return co_await database.write(
       [&](store::Transaction& transaction) -> std::optional<store::Session> {

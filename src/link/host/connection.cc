@@ -72,6 +72,11 @@ class LaneChannel final : public Channel {
   bool cancelled_ = false;
 };
 
+struct Epoch {
+  HostPipe pipe{randomNumber()};
+  Multiplexer multiplexer{Multiplexer::Side::Host};
+};
+
 class DialingConnection final : public Connection {
  public:
   explicit DialingConnection(Dial dial) : dial_(std::move(dial)) { beginEpoch(); }
@@ -110,11 +115,6 @@ class DialingConnection final : public Connection {
   }
 
  private:
-  struct Epoch {
-    HostPipe pipe{randomNumber()};
-    Multiplexer multiplexer{Multiplexer::Side::Host};
-  };
-
   void beginEpoch() {
     epoch_.emplace().multiplexer.onOutput = [this] { outputDue_.notify(); };
   }

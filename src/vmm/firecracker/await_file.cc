@@ -4,6 +4,7 @@
 #include <sys/inotify.h>
 
 #include <array>
+#include <map>
 
 #include "base/defer.h"
 #include "base/stream.h"
