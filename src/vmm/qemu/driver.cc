@@ -49,9 +49,9 @@ class QemuDriver final : public Driver {
   Task<> probe() {
     Pipe pipe = Pipe::make();
     std::string output;
+    const Launch plan{.arguments = {"--version"}, .console = pipe.writer.get()};
     const Launched launched = co_await offload([&] {
-      Launched child = launchConfined({.arguments = {"--version"}, .console = pipe.writer.get()},
-                                      {}, [](const ProcessIdentity&) {});
+      Launched child = launchConfined(plan, {}, [](const ProcessIdentity&) {});
       pipe.writer.close();
       output = pipe.reader.readToEnd();
       return child;
@@ -77,9 +77,9 @@ class QemuDriver final : public Driver {
   }
 
   Task<std::unique_ptr<Machine>> boot(MachineSpec spec, BootSource source) override {
-    Started started = co_await offload([&] {
-      return start(spec, bootArguments(spec, source, kvm_), {{source.kernel}, {source.initramfs}});
-    });
+    const std::vector<Visible> bootFiles{{source.kernel}, {source.initramfs}};
+    Started started =
+        co_await offload([&] { return start(spec, bootArguments(spec, source, kvm_), bootFiles); });
     co_return std::move(started.machine);
   }
 
