@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/async.h"
+#include "base/json.h"
+
+namespace sandlot::egress {
+struct Options;
+struct Policy;
+}  // namespace sandlot::egress
+
+namespace sandlot::control {
+
+// Encrypts the secrets that a policy itself holds. Sealed text is printable, and opens only for the
+// organization that it was sealed for.
+struct Sealer {
+  std::function<std::string(const std::string& organizationId, std::string_view plain)> seal;
+  std::function<std::string(const std::string& organizationId, std::string_view sealed)> open;
+};
+
+// Turns the `network` of a sandbox's, template's or release's record into the policy in force.
+class NetworkPolicies {
+ public:
+  NetworkPolicies(const egress::Options& options, Sealer sealer);
+
+  // An empty object is the default policy: the public internet. Throws if the record cannot be put
+  // in force, as when a profile that it names has gone; the caller must then let nothing out.
+  Task<std::shared_ptr<const egress::Policy>> compile(std::string organizationId,
+                                                      json::object network);
+
+ private:
+  std::shared_ptr<const egress::Options> options_;
+  Sealer sealer_;
+};
+
+// The record for a sandbox: `requested`, or its template's default if that sets no policy. Profiles
+// are those of `requested`. Either may be empty.
+json::object withTemplateDefault(const json::object& requested, const json::object& ofTemplate);
+
+// The ids of the credential references that a record's rules use.
+std::vector<std::string> credentialReferencesOf(const json::object& network);
+
+}  // namespace sandlot::control
