@@ -1,0 +1,100 @@
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "control/builds/options.h"
+#include "control/builds/uploads.h"
+#include "image/build_plan.h"
+#include "image/release.h"
+#include "node/builder/log_entry.h"
+
+namespace sandlot::node {
+class Builder;
+}
+
+namespace sandlot::control {
+
+class NetworkPolicies;
+class Templates;
+
+using node::BuildLogEntry;
+
+enum class BuildState { Building, Succeeded, Failed, Cancelled };
+
+struct BuildStatus {
+  BuildState state = BuildState::Building;  // Also while it waits for its turn.
+  std::string releaseDigest;                // Once it has succeeded.
+  std::string error;                        // Names the step, and ends in its last output.
+  std::string failedStep;                   // As BuildLogEntry::step.
+};
+
+struct BuildRequest {
+  std::string id;  // Unique, and safe as a file's name.
+  std::string organizationId;
+  std::string name;  // The release's.
+  image::BuildPlan plan;
+  json::object network;  // What its steps and its start command may reach. Empty: the default.
+  // Records the release, whose base snapshot exists by now. If this throws, the build fails.
+  std::function<Task<>(image::Release)> publish;
+  // Called once, however it ends, before status() says so.
+  std::function<Task<>(BuildStatus)> ended;
+};
+
+struct BuildLogPage {
+  std::vector<BuildLogEntry> entries;
+  bool complete = false;  // The build has ended, and no entry follows these.
+};
+
+// Runs builds and keeps their logs. It keeps no other record, and checks no caller's right to an
+// id. A build does not outlive its server: one that a record calls unfinished at a start has
+// failed.
+class Builds {
+ public:
+  Builds(node::Builder& builder, Templates& templates, NetworkPolicies& policies,
+         const fs::path& dataDir, BuildOptions options);
+  ~Builds();
+
+  // Returns at once. A plan beyond the limits is Code::InvalidRequest, and too many unfinished
+  // builds are Code::QuotaExceeded; then no callback is called.
+  void start(BuildRequest request);
+  // Waits until it has ended. False if it was not under way, or had begun to publish.
+  Task<bool> cancel(std::string id);
+  // Empty unless it is under way.
+  std::optional<BuildStatus> status(const std::string& id) const;
+  // At most `limit` entries, after the first `offset`. If there is none yet, it waits for one or
+  // for the build's end, until `deadline`. An unknown build has an empty, complete log.
+  Task<BuildLogPage> log(std::string id, size_t offset, size_t limit, Deadline deadline);
+  // Removes the log of a build that has ended.
+  Task<> forget(std::string id);
+
+  Uploads& uploads() { return uploads_; }
+
+  // What garbage collection must spare. While this is true it must also spare every blob that no
+  // release names, since a build may have made it and not yet published it.
+  bool busy() const { return !running_.empty(); }
+  // Removes cached steps and uploads that have long been unused. Returns the bytes freed.
+  Task<uint64_t> collectGarbage();
+
+  // Cancels all, and waits. Later starts are refused.
+  Task<> close();
+
+ private:
+  struct Running;
+  Task<> run(std::shared_ptr<Running> build);
+  Task<> execute(std::shared_ptr<Running> build);
+  fs::path logFile(const std::string& id) const;
+
+  node::Builder& builder_;
+  Templates& templates_;
+  NetworkPolicies& policies_;
+  fs::path folder_;
+  BuildOptions options_;
+  Uploads uploads_;
+  std::map<std::string, std::shared_ptr<Running>> running_;
+  int64_t active_ = 0;
+  Signal changed_;
+  bool closed_ = false;
+};
+
+}  // namespace sandlot::control

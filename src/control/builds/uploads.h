@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "base/async.h"
+#include "base/files.h"
+
+namespace sandlot::control {
+
+// Dropping it before commit() has returned leaves nothing.
+class UploadWriter {
+ public:
+  virtual ~UploadWriter() = default;
+
+  // Past the limit on one upload, or on a tenant's, it throws Code::QuotaExceeded.
+  virtual Task<> write(std::string_view bytes) = 0;
+  // Replaces what the key held. A key that is "sha256:" and a digest must be that of the bytes.
+  virtual Task<> commit() = 0;
+};
+
+// The files that tenants have sent for their builds. A key is any text, and its tenant's alone.
+class Uploads {
+ public:
+  Uploads(fs::path folder, uint64_t tenantLimit)
+      : folder_(std::move(folder)), tenantLimit_(tenantLimit) {}
+
+  // Counts as a use, so that the upload stays for the build that follows.
+  Task<bool> has(std::string organizationId, std::string key);
+  Task<std::unique_ptr<UploadWriter>> write(std::string organizationId, std::string key);
+  fs::path path(std::string_view organizationId, std::string_view key) const;
+
+ private:
+  fs::path folder_;
+  uint64_t tenantLimit_;
+};
+
+}  // namespace sandlot::control
