@@ -11,11 +11,14 @@
 SANDLOT_EMBEDDED(agent_program)
 SANDLOT_EMBEDDED(kernel_recipe)
 SANDLOT_EMBEDDED(base_recipe)
+SANDLOT_EMBEDDED(interpreter_recipe)
+SANDLOT_EMBEDDED(interpreter_source)
 
 namespace sandlot::image {
 namespace {
 
 constexpr vmm::Shape kBaseShape{.vcpus = 1, .memoryMib = 512, .diskMib = 4096};
+constexpr vmm::Shape kInterpreterShape{.vcpus = 1, .memoryMib = 1024, .diskMib = 4096};
 
 Task<> runRecipe(std::string_view what, std::string_view recipe, fs::path folder) {
   fmt::print(stderr, "sandlot: building {} from Debian's packages, once\n", what);
@@ -33,6 +36,11 @@ Task<Bundle> obtainFromRecipe(Library& library, std::string kind, std::string_vi
                               std::string_view recipe) {
   const Library::Maker make = [=](fs::path folder) { return runRecipe(what, recipe, folder); };
   co_return co_await library.obtain(kind, std::string(recipe), make);
+}
+
+Task<> makeInterpreterLayer(fs::path folder) {
+  co_await offload([&] { writeFile(folder / "source.tar", interpreter_source()); });
+  co_await runRecipe("the template code-interpreter-v1", interpreter_recipe(), folder);
 }
 
 // One member of a cpio archive in the "newc" format, which is what the kernel unpacks.
@@ -66,7 +74,8 @@ Task<BootFiles> obtainBootFiles(Library& library) {
     return writeInitramfs(library.blob(modules), std::move(folder));
   };
   const Bundle made = co_await library.obtain("initramfs", modules + agentDigest, make);
-  co_return BootFiles{kernel.blobs.at("vmlinux"), made.blobs.at("initramfs")};
+  co_return BootFiles{kernel.blobs.at("vmlinux"), made.blobs.at("initramfs"),
+                      kernel.blobs.at("modules.img")};
 }
 
 Task<Release> obtainBaseTemplate(Library& library) {
@@ -79,6 +88,23 @@ Task<Release> obtainBaseTemplate(Library& library) {
                   .shape = kBaseShape,
                   .builtAt = root.madeAt,
                   .sizeBytes = root.sizeBytes};
+  release.digest = release.computeDigest();
+  co_return release;
+}
+
+Task<Release> obtainInterpreterTemplate(Library& library) {
+  Release release = co_await obtainBaseTemplate(library);
+  const std::string recipe = std::string(interpreter_recipe()).append(interpreter_source());
+  const Library::Maker make = makeInterpreterLayer;
+  const Bundle layer = co_await library.obtain("interpreter", recipe, make);
+  release.name = "code-interpreter-v1";
+  release.layers.push_back(layer.blobs.at("layer.img"));
+  release.shape = kInterpreterShape;
+  release.startCommand = "exec /usr/bin/python3 -P -m sandlot_interpreter";
+  release.readyCommand = "curl -fsS --noproxy '*' http://127.0.0.1:49999/health";
+  release.startUser = "root";
+  release.builtAt = layer.madeAt;
+  release.sizeBytes += layer.sizeBytes;
   release.digest = release.computeDigest();
   co_return release;
 }

@@ -1,59 +1,12 @@
 #!/usr/bin/env bash
 # Usage: build.sh OUT
 # Builds OUT/root.img, the read-only root of the `base` template, from Debian. Needs no root.
-# The sandlot binary embeds this file and runs it alone, so it can source nothing.
-set -euo pipefail
+
+# shellcheck source=SCRIPTDIR/../debian.sh
+declare -F apt_sources >/dev/null || source "$(dirname "${BASH_SOURCE[0]}")/../debian.sh"
 
 label=base
-suite=bookworm
-keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-packages=(ca-certificates curl git iproute2 jq less mount netbase openssh-client procps sudo tzdata
-  unzip xz-utils g++ gcc libc6-dev make patch pkgconf
-  python-is-python3 python3 python3-dev python3-pip python3-venv nodejs npm yarnpkg)
-
-say() { printf '%s: %s\n' "$label" "$*" >&2; }
-
-die() {
-  say "$@"
-  exit 1
-}
-
-# Takes TOOL:PACKAGE pairs, and names all that are missing at once.
-need() {
-  local pair missing=()
-  for pair; do
-    command -v "${pair%:*}" >/dev/null || missing+=("${pair%:*} (package ${pair#*:})")
-  done
-  ((${#missing[@]} == 0)) || die "install these with apt first: ${missing[*]}"
-}
-
-# Prints the URI of the host's mirror of the archive labelled $1, whose suites end in $2.
-# shellcheck disable=SC2016 # $(FIELD) is apt's syntax
-host_mirror() {
-  {
-    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" 'Identifier: Packages'
-    # Before the first `apt-get update` the origins are unknown, so go by the names.
-    apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' 'Component: main' |
-      sed -En "s/^(.*debian.*) [a-z]+$2\$/\1/p"
-  } | sed -En '/^cdrom:/d; s,/$,,; p' | sed -n 1p
-}
-
-apt_sources() {
-  local main security signed="[signed-by=$keyring]"
-  [[ -r $keyring ]] || die "install this with apt first: $keyring (package debian-archive-keyring)"
-  main=$(host_mirror Debian '')
-  security=$(host_mirror Debian-Security -security)
-  [[ $main ]] || die "apt knows no Debian mirror: add one to its sources and run 'apt-get update'"
-  echo "deb $signed $main $suite main"
-  [[ -z $security ]] || echo "deb $signed $security $suite-security main"
-}
-
-# The host's proxy, TLS and login settings, without its hooks, pins and sources.
-apt_settings() {
-  apt-config dump | grep -Ei '^Acquire::(https?::|Force|Check-(Date|Valid-Until))' || true
-  echo 'Acquire::Languages "none"; Acquire::Retries "3"; APT::Sandbox::User "root";'
-  echo 'Dir::Etc::netrc "/etc/apt/auth.conf"; Dir::Etc::netrcparts "/etc/apt/auth.conf.d";'
-}
+packages=("${base_packages[@]}")
 
 dpkg_settings() {
   echo force-unsafe-io

@@ -1,79 +1,27 @@
 #!/usr/bin/env bash
 # Usage: build.sh OUT
-# Turns Debian's cloud kernel into OUT/vmlinux and OUT/modules.cpio. Needs no root.
-# The sandlot binary embeds this file and runs it alone, so it can source nothing.
-set -euo pipefail
+# Turns Debian's cloud kernel into OUT/vmlinux, OUT/modules.cpio (the modules that a boot needs) and
+# OUT/modules.img (all of them, as a layer to go beneath any root). Needs no root.
+
+# shellcheck source=SCRIPTDIR/../debian.sh
+declare -F apt_sources >/dev/null || source "$(dirname "${BASH_SOURCE[0]}")/../debian.sh"
 
 label=kernel
-suite=bookworm
-keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 metapackage=linux-image-cloud-amd64
 modules=(virtio_mmio virtio_blk virtio_console virtio_balloon virtio-rng
-  vmw_vsock_virtio_transport crc32c_generic overlay erofs squashfs)
+  vmw_vsock_virtio_transport crc32c_generic overlay erofs squashfs
+  veth nf_tables nfnetlink_queue nft_queue nft_tproxy)
 
-say() { printf '%s: %s\n' "$label" "$*" >&2; }
-
-die() {
-  say "$@"
-  exit 1
-}
-
-# Takes TOOL:PACKAGE pairs, and names all that are missing at once.
-need() {
-  local pair missing=()
-  for pair; do
-    command -v "${pair%:*}" >/dev/null || missing+=("${pair%:*} (package ${pair#*:})")
-  done
-  ((${#missing[@]} == 0)) || die "install these with apt first: ${missing[*]}"
-}
-
-# Prints the URI of the host's mirror of the archive labelled $1, whose suites end in $2.
-# shellcheck disable=SC2016 # $(FIELD) is apt's syntax
-host_mirror() {
-  {
-    apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" 'Identifier: Packages'
-    # Before the first `apt-get update` the origins are unknown, so go by the names.
-    apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE)' 'Component: main' |
-      sed -En "s/^(.*debian.*) [a-z]+$2\$/\1/p"
-  } | sed -En '/^cdrom:/d; s,/$,,; p' | sed -n 1p
-}
-
-apt_sources() {
-  local main security signed="[signed-by=$keyring]"
-  [[ -r $keyring ]] || die "install this with apt first: $keyring (package debian-archive-keyring)"
-  main=$(host_mirror Debian '')
-  security=$(host_mirror Debian-Security -security)
-  [[ $main ]] || die "apt knows no Debian mirror: add one to its sources and run 'apt-get update'"
-  echo "deb $signed $main $suite main"
-  [[ -z $security ]] || echo "deb $signed $security $suite-security main"
-}
-
-# The host's proxy, TLS and login settings, without its hooks, pins and sources.
-apt_settings() {
-  apt-config dump | grep -Ei '^Acquire::(https?::|Force|Check-(Date|Valid-Until))' || true
-  echo 'Acquire::Languages "none"; Acquire::Retries "3"; APT::Sandbox::User "root";'
-  echo 'Dir::Etc::netrc "/etc/apt/auth.conf"; Dir::Etc::netrcparts "/etc/apt/auth.conf.d";'
-}
-
-# Unpacks the package into $work/tree, with an apt whose state is all under $work.
+# Unpacks the kernel into $work/tree, and BusyBox into $work/busybox.
 download() {
   local package
-  mkdir -p "$work"/apt/{etc/apt/{apt.conf,preferences,sources.list}.d,var/lib/apt/lists/partial}
-  apt_sources >"$work/apt/etc/apt/sources.list"
-  {
-    apt_settings
-    echo "Dir \"$work/apt/\"; Dir::State::status \"/dev/null\";"
-    echo 'Dir::Cache::pkgcache "../../../pkgcache.bin"; Dir::Cache::srcpkgcache "";'
-  } >"$work/apt.conf"
-  mkdir -p "$work/apt/var/cache/apt/archives/partial"
-  local -x APT_CONFIG=$work/apt.conf
-  say "reading Debian's package lists"
-  apt-get -qq --error-on=any update
+  use_private_apt
   package=$(apt-cache depends "$metapackage" | sed -n 's/^ *Depends: \(linux-image-.*\)/\1/p')
   [[ $package ]] || die "the mirror has no $metapackage"
   say "downloading $package"
-  apt-get -qq download "$package"
-  dpkg-deb --extract ./*.deb tree
+  apt-get -qq download "$package" busybox-static
+  dpkg-deb --extract linux-image-*.deb tree
+  dpkg-deb --extract busybox-static_*.deb busybox
 }
 
 # Prints the unsigned number of $3 bytes at offset $2 of file $1.
@@ -108,24 +56,33 @@ pack_modules() {
     find dev modules | sort | cpio --quiet --create --format=newc --owner=0:0 --reproducible'
 }
 
+# An image's own files cover this layer's. Its /lib and /sbin may be folders or links into /usr, so
+# both spellings are here. BusyBox stands in for an image's missing modprobe or shell.
+pack_layer() {
+  local tool
+  mkdir -p layer/{,usr/}{lib,sbin} layer/usr/lib/sandlot layer/var/lib/{docker,containerd}
+  cp -al tree/lib/modules layer/lib/
+  cp -al tree/lib/modules layer/usr/lib/
+  cp busybox/bin/busybox layer/usr/lib/sandlot/
+  for tool in usr/lib/sandlot/{modprobe,sh} {,usr/}sbin/{modprobe,lsmod}; do
+    ln -s /usr/lib/sandlot/busybox "layer/$tool"
+  done
+  mkfs.erofs --quiet --all-root -T0 -U 00000000-0000-0000-0000-000000000000 modules.img layer
+}
+
 main() {
   [[ $# == 1 && -d $1 ]] || die "usage: build.sh OUT, where OUT is an empty folder"
   export PATH=$PATH:/usr/sbin:/sbin LC_ALL=C
-  need apt-get:apt dpkg-deb:dpkg lz4:lz4 cpio:cpio depmod:kmod fakeroot:fakeroot
-  umask 022
-  work=$(realpath "$1")/work
-  trap 'rm -rf "$work"' EXIT
-  trap 'exit 1' HUP INT TERM
-  mkdir -m 700 "$work"
-  cd "$work"
-  export TMPDIR=$work
+  need apt-get:apt dpkg-deb:dpkg lz4:lz4 cpio:cpio depmod:kmod fakeroot:fakeroot mkfs.erofs:erofs-utils
+  enter_work_folder "$1"
 
   download
   local images=(tree/boot/vmlinuz-*)
   say "unpacking the kernel and its modules"
   unpack_kernel "${images[0]}" >vmlinux
   pack_modules "${images[0]#*vmlinuz-}" >modules.cpio
-  mv vmlinux modules.cpio ..
+  pack_layer
+  mv vmlinux modules.cpio modules.img ..
 }
 
 # The lab sources this file, to build the same kernel with more modules.
