@@ -32,6 +32,12 @@ class NetworkPolicies {
   Task<std::shared_ptr<const egress::Policy>> compile(std::string organizationId,
                                                       json::object network);
 
+  // A request as it may be stored: with its secrets sealed.
+  json::object seal(const std::string& organizationId, const json::object& requested) const;
+
+  // The operator's default profiles, adjusted by words such as "+pypi -npm".
+  std::vector<std::string> selectProfiles(std::string_view adjustments) const;
+
  private:
   std::shared_ptr<const egress::Options> options_;
   Sealer sealer_;
