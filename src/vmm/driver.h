@@ -48,9 +48,12 @@ struct SavedFiles {
 
 struct SavedMemory {
   Extents extents;  // What was written.
-  // Whether the rest is zero. If not, the rest is as in the file that the VM was restored from.
+  // Whether the rest is zero. If not, the rest is as at the last confirmed save or, before any, as
+  // in the file that the VM was restored from.
   bool whole = false;
 };
+
+enum class Pages { Changed, All };
 
 // One VMM process. It outlives this object, and the server, until destroy(). One call at a time.
 class Machine {
@@ -64,7 +67,10 @@ class Machine {
   virtual Task<> pause() = 0;
   virtual Task<> resume() = 0;
   // Makes the two files from a paused VM, whose disk file is then up to date. It need not sync.
-  virtual Task<SavedMemory> save(SavedFiles files) = 0;
+  virtual Task<SavedMemory> save(SavedFiles files, Pages pages) = 0;
+  Task<SavedMemory> save(SavedFiles files) { return save(std::move(files), Pages::Changed); }
+  // Says that the last save was kept, so that the next may leave out what that one holds.
+  virtual Task<> confirmSave() = 0;
   // A new transport to the agent. This may be called beside the others.
   virtual Task<std::unique_ptr<Stream>> dialAgent() = 0;
   // Ends the process if it still runs, and removes all that the driver made for it.

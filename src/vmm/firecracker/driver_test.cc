@@ -140,6 +140,20 @@ LOOP_TEST(Firecracker, ASnapshotAfterADiscardedOneIsWholeEvenUnderAnotherServer)
   EXPECT_EQ(saved.extents, (Extents{page(1), page(9)}));
 }
 
+LOOP_TEST(Firecracker, ASnapshotAfterAConfirmedOneHoldsOnlyWhatChangedSince) {
+  Host host;
+  Machine& machine = *co_await host.boot();
+  co_await tell(machine, "write 3 3");
+  co_await host.save(machine, "kept");
+  co_await machine.confirmSave();
+  co_await machine.resume();
+  co_await tell(machine, "write 9 9");
+  const SavedMemory saved = co_await host.save(machine, "a");
+  const bool canDiff = hasExactHoles(host.folder.path());
+  EXPECT_EQ(saved.whole, !canDiff);
+  EXPECT_EQ(saved.extents, (canDiff ? Extents{page(9)} : Extents{page(3), page(9)}));
+}
+
 LOOP_TEST(Firecracker, AnAdoptedVmAnswersWhetherItRanOrWasPaused) {
   Host host;
   co_await host.clone();

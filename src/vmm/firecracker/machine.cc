@@ -7,6 +7,15 @@
 #include "vmm/firecracker/vsock.h"
 
 namespace sandlot::vmm::firecracker {
+namespace {
+
+// Asked once, since the trial syncs a file while a VM is paused, and all are in one data folder.
+bool holesAreExact(const fs::path& folder) {
+  static const bool exact = hasExactHoles(folder);
+  return exact;
+}
+
+}  // namespace
 
 json::object FirecrackerMachine::newDetails(const Root& root, bool booted) {
   return {{"root", root.describe()}, {"booted", booted}, {"dirty_set_spent", false}};
@@ -61,11 +70,11 @@ Task<> FirecrackerMachine::resume() {
   co_await change(resumeRequest(), State::Running);
 }
 
-Task<SavedMemory> FirecrackerMachine::save(SavedFiles files) {
+Task<SavedMemory> FirecrackerMachine::save(SavedFiles files, Pages pages) {
   std::optional<SnapshotDraft> draft;
   const SnapshotKind kind = co_await offload([&] {
     draft.emplace(root_, spec_.shape.memoryBytes());
-    return beginSnapshot();
+    return beginSnapshot(pages);
   });
   const auto failure =
       co_await attempt(change(snapshotRequest(kind, spec_.shape), State::PausedAndReset));
@@ -75,6 +84,10 @@ Task<SavedMemory> FirecrackerMachine::save(SavedFiles files) {
     const bool booted = record_.details.at("booted").as_bool();
     return draft->deliver(files, booted || kind == SnapshotKind::Full);
   });
+}
+
+Task<> FirecrackerMachine::confirmSave() {
+  co_await offload([&] { writeDetails(newDetails(root_, /*booted=*/false)); });
 }
 
 Task<std::unique_ptr<Stream>> FirecrackerMachine::dialAgent() {
@@ -141,17 +154,23 @@ Task<> FirecrackerMachine::resetVsock() {
   }
 }
 
-// A snapshot clears the set of dirty pages even if nobody keeps the files, so only the first can be
-// a diff. The record says so beforehand, for the next server if this one crashes.
-SnapshotKind FirecrackerMachine::beginSnapshot() {
+// A snapshot clears the set of dirty pages even if nobody keeps the files, so no diff can follow one
+// that was not confirmed. The record says so beforehand, for the next server if this one crashes.
+SnapshotKind FirecrackerMachine::beginSnapshot(Pages pages) {
   if (record_.details.at("dirty_set_spent").as_bool()) return SnapshotKind::Full;
   // In a booted VM's diff, a hole and a page of zeros mean the same.
-  const bool canDiff = record_.details.at("booted").as_bool() || hasExactHoles(root_.base());
-  MachineRecord spent = record_;
-  spent.details["dirty_set_spent"] = true;
-  spent.write(spec_.folder);
-  record_.details = spent.details;
-  return canDiff ? SnapshotKind::Diff : SnapshotKind::Full;
+  const bool canDiff = record_.details.at("booted").as_bool() || holesAreExact(root_.base());
+  json::object spent = record_.details;
+  spent["dirty_set_spent"] = true;
+  writeDetails(std::move(spent));
+  return canDiff && pages == Pages::Changed ? SnapshotKind::Diff : SnapshotKind::Full;
+}
+
+void FirecrackerMachine::writeDetails(json::object details) {
+  MachineRecord changed = record_;
+  changed.details = std::move(details);
+  changed.write(spec_.folder);
+  record_.details = std::move(changed.details);
 }
 
 }  // namespace sandlot::vmm::firecracker

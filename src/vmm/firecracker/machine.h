@@ -26,7 +26,8 @@ class FirecrackerMachine final : public Machine {
   const std::shared_ptr<Process>& process() const override { return process_; }
   Task<> pause() override;
   Task<> resume() override;
-  Task<SavedMemory> save(SavedFiles files) override;
+  Task<SavedMemory> save(SavedFiles files, Pages pages) override;
+  Task<> confirmSave() override;
   Task<std::unique_ptr<Stream>> dialAgent() override;
   Task<> destroy() override;
 
@@ -44,7 +45,8 @@ class FirecrackerMachine final : public Machine {
   Task<> learnState();
   Task<> change(Request request, State outcome);
   Task<> resetVsock();
-  SnapshotKind beginSnapshot();
+  SnapshotKind beginSnapshot(Pages pages);
+  void writeDetails(json::object details);
 
   MachineSpec spec_;
   MachineRecord record_;

@@ -13,7 +13,8 @@ constexpr uint64_t kSwapped = 1ULL << 62;
 constexpr uint64_t kFileBacked = 1ULL << 61;
 constexpr uint64_t kEntrySize = sizeof(uint64_t);
 
-// As addresses in the process.
+}  // namespace
+
 Extents privatePages(pid_t pid, Extent mapping) {
   const Extent entries{mapping.offset / kPageSize * kEntrySize,
                        mapping.length / kPageSize * kEntrySize};
@@ -31,15 +32,14 @@ Extents privatePages(pid_t pid, Extent mapping) {
   return pages;
 }
 
-}  // namespace
-
-Extents copyChangedPages(pid_t pid, Extent mapping, const Fd& target, bool skipZeros) {
+Extents copyPages(pid_t pid, uint64_t start, const Extents& pages, const Fd& target,
+                  bool skipZeros) {
   Extents written;
   const PieceVisitor write = [&](uint64_t address, std::string_view bytes) {
-    target.writeAt(address - mapping.offset, bytes);
-    append(written, {address - mapping.offset, bytes.size()});
+    target.writeAt(address - start, bytes);
+    append(written, {address - start, bytes.size()});
   };
-  readExtents(openFile(fmt::format("/proc/{}/mem", pid)), privatePages(pid, mapping),
+  readExtents(openFile(fmt::format("/proc/{}/mem", pid)), pages,
               skipZeros ? skippingZeros(write) : write);
   return written;
 }

@@ -32,20 +32,26 @@ Task<> QemuMachine::resume() {
   monitor_.disconnect();
 }
 
-Task<SavedMemory> QemuMachine::save(SavedFiles files) {
+Task<SavedMemory> QemuMachine::save(SavedFiles files, Pages pages) {
   Fd state = co_await offload([&] { return openFile(files.state, O_WRONLY | O_CREAT | O_TRUNC); });
   co_await saveDevices(std::move(state));
   const uint64_t address = co_await memoryAddress();
   monitor_.disconnect();
 
-  SavedMemory saved{.whole = record_.details.at("booted").as_bool()};
+  SavedMemory saved{.whole = pages == Pages::All || record_.details.at("booted").as_bool()};
   co_await offload([&] {
     const uint64_t size = spec_.shape.memoryBytes();
-    saved.extents = copyChangedPages(process_->pid(), {address, size},
-                                     createSparseFile(files.memory, size), saved.whole);
+    const Extent mapping{address, size};
+    const Extents wanted =
+        pages == Pages::All ? Extents{mapping} : privatePages(process_->pid(), mapping);
+    saved.extents = copyPages(process_->pid(), address, wanted,
+                              createSparseFile(files.memory, size), saved.whole);
   });
   co_return saved;
 }
+
+// Each save holds all that has changed since the VM started.
+Task<> QemuMachine::confirmSave() { co_return; }
 
 // Despite its name the command needs no Xen. It writes all of a migration but the memory.
 Task<> QemuMachine::saveDevices(Fd state) {

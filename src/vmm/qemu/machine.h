@@ -20,7 +20,8 @@ class QemuMachine final : public Machine {
   const std::shared_ptr<Process>& process() const override { return process_; }
   Task<> pause() override;
   Task<> resume() override;
-  Task<SavedMemory> save(SavedFiles files) override;
+  Task<SavedMemory> save(SavedFiles files, Pages pages) override;
+  Task<> confirmSave() override;
   Task<std::unique_ptr<Stream>> dialAgent() override;
   Task<> destroy() override;
 
