@@ -1,46 +1,70 @@
 #include "control/templates.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
-#include "base/text.h"
+#include "control/catalog/lookup.h"
 #include "image/built_in.h"
-#include "store/releases.h"
 
 namespace sandlot::control {
 namespace {
 
-constexpr std::string_view kBaseDescription =
-    "Debian with Python, Node.js, git, a C toolchain and passwordless sudo";
+struct BuiltIn {
+  std::string_view name;
+  std::string_view description;
+  Task<image::Release> (*obtain)(image::Library&);
+};
 
-Error unknownTemplate(std::string_view name) {
-  return {Code::NotFound, fmt::format("there is no template named {}; GET /v1/templates lists "
-                                      "those that there are, such as 'base'",
-                                      quote(name))};
+constexpr BuiltIn kBuiltIns[] = {
+    {"base", "Debian with Python, Node.js, git, a C toolchain and passwordless sudo",
+     image::obtainBaseTemplate},
+};
+
+const BuiltIn* findBuiltIn(std::string_view name) {
+  const auto* found = std::ranges::find(kBuiltIns, name, &BuiltIn::name);
+  return found != std::end(kBuiltIns) ? found : nullptr;
 }
 
-// `selector` is what follows the name: nothing, ":tag" or "@sha256:prefix".
-bool matches(const store::Release& release, std::string_view selector) {
-  if (selector.starts_with('@')) return release.digest.starts_with(selector.substr(1));
-  const std::string_view tag =
-      selector.empty() || selector == ":default" ? "latest" : selector.substr(1);
-  return std::ranges::count(release.tags, tag) > 0;
+void recordBuiltIns(store::Transaction& transaction) {
+  for (const BuiltIn& builtIn : kBuiltIns) {
+    const store::TemplateKey key{"", std::string(builtIn.name)};
+    auto record =
+        store::findTemplate(transaction, key)
+            .value_or(store::Template{.key = key, .createdAt = now(), .updatedAt = now()});
+    if (record.description == builtIn.description) continue;
+    record.description = builtIn.description;
+    store::saveTemplate(transaction, record);
+  }
+}
+
+TemplateVariant variantOf(const std::string& name, const store::Release& record) {
+  TemplateVariant variant{.id = record.id,
+                          .reference = name + "@" + record.digest,
+                          .buildId = record.buildId,
+                          .tags = record.tags,
+                          .release = image::Release::fromJson(record.document)};
+  if (record.tags.contains(std::string(kLatestTag))) {
+    variant.reference = name + ":" + std::string(kLatestTag);
+  } else if (!record.tags.empty()) {
+    variant.reference = name + ":" + record.tags.begin()->first;
+  }
+  return variant;
 }
 
 }  // namespace
 
 std::string canonicalTemplateName(std::string_view reference) {
-  const std::string_view name = reference.substr(0, reference.find_first_of(":@"));
-  return std::string(name == "seed" ? "base" : name);
+  return TemplateReference::parse(reference).name;
+}
+
+bool isBuiltInTemplate(std::string_view reference) {
+  return findBuiltIn(canonicalTemplateName(reference)) != nullptr;
 }
 
 Task<> Templates::installBuiltIn(image::Library& library) {
+  library_ = &library;
   try {
-    const image::Release base = co_await image::obtainBaseTemplate(library);
-    const store::Release record{base.digest, base.name, base.builtAt, base.toJson(), {"latest"}};
-    co_await database_.write(
-        [&](store::Transaction& transaction) { store::publishRelease(transaction, record); });
+    co_await database_.write([](store::Transaction& transaction) { recordBuiltIns(transaction); });
+    co_await makeBuiltIn("base");
   } catch (const std::exception&) {
     installFailure_ = Error::current();
   }
@@ -49,54 +73,109 @@ Task<> Templates::installBuiltIn(image::Library& library) {
   if (installFailure_) throw Error(*installFailure_);
 }
 
-Task<std::vector<store::Release>> Templates::releases(std::string name) {
+// The library sees to it that several callers make it only once.
+Task<> Templates::makeBuiltIn(std::string name) {
+  const BuiltIn* builtIn = findBuiltIn(name);
+  if (builtIn == nullptr || made_.contains(name)) co_return;
+  const Hold held = hold();
+  const image::Release release = co_await builtIn->obtain(*library_);
+  const store::TemplateKey key{"", name};
+  co_await database_.write([&](store::Transaction& transaction) {
+    const std::string id =
+        store::addRelease(transaction, key, release.digest, release.toJson(), "");
+    store::setTag(transaction, key, std::string(kLatestTag), id);
+  });
+  if (made_.insert(name).second) announce("", name);
+}
+
+Templates::Hold Templates::hold() {
+  const auto began = holds_.insert(Deadline::clock::now());
+  return {this, [began](Templates* self) { self->holds_.erase(began); }};
+}
+
+void Templates::announce(const std::string& organizationId, const std::string& name) const {
+  for (const Listener& listener : listeners_) listener(organizationId, name);
+}
+
+Task<ResolvedTemplate> Templates::resolveWithDefaults(std::string organizationId,
+                                                      std::string reference) {
+  const auto wanted = TemplateReference::parse(reference);
   while (!installed_) co_await installEnded_.wait();
-  auto found = co_await database_.read(
-      [&](store::Transaction& transaction) { return store::releasesNamed(transaction, name); });
-  if (found.empty()) throw installFailure_ ? Error(*installFailure_) : unknownTemplate(name);
-  co_return found;
+  if (installFailure_ && wanted.name == "base") throw Error(*installFailure_);
+  co_await makeBuiltIn(wanted.name);
+  const auto lock = co_await collecting_.lock();
+  auto resolved = co_await database_.read([&](store::Transaction& transaction) {
+    const store::Template record = requireTemplate(transaction, organizationId, wanted);
+    const store::Release release = requireRelease(transaction, record.key, wanted);
+    return ResolvedTemplate{image::Release::fromJson(release.document), record.network,
+                            record.autoLifecycle};
+  });
+  usedAt_[resolved.release.digest] = Deadline::clock::now();
+  co_return resolved;
+}
+
+Task<image::Release> Templates::resolve(std::string organizationId, std::string reference) {
+  ResolvedTemplate resolved = co_await resolveWithDefaults(organizationId, reference);
+  co_return std::move(resolved.release);
 }
 
 Task<image::Release> Templates::resolve(std::string reference) {
-  const auto candidates = co_await releases(canonicalTemplateName(reference));
-  const std::string selector =
-      reference.substr(std::min(reference.find_first_of(":@"), reference.size()));
-  for (const store::Release& release : candidates) {
-    if (matches(release, selector)) co_return image::Release::fromJson(release.document);
-  }
-  throw Error(Code::FailedPrecondition,
-              fmt::format("the template has no release {}; GET /v1/templates/{} lists its releases",
-                          quote(reference), candidates.front().name))
-      .with("reason", "template_release_not_found");
+  return resolve("", std::move(reference));
 }
 
 Task<image::Release> Templates::release(std::string name, std::string digest) {
-  const auto candidates = co_await database_.read(
-      [&](store::Transaction& transaction) { return store::releasesNamed(transaction, name); });
-  const auto found = std::ranges::find(candidates, digest, &store::Release::digest);
-  if (found == candidates.end()) throw unknownTemplate(name + "@" + digest);
-  co_return image::Release::fromJson(found->document);
+  // Noted first: whoever asks knows the digest from a record, which has kept it until now.
+  usedAt_[digest] = Deadline::clock::now();
+  const auto document = co_await database_.read([&](store::Transaction& transaction) {
+    return store::findReleaseDocument(transaction, digest);
+  });
+  if (!document) throw Error(Code::NotFound, "there is no release " + name + "@" + digest);
+  co_return image::Release::fromJson(*document);
 }
 
-Task<std::vector<Template>> Templates::list() {
+Task<std::vector<Template>> Templates::list(std::string organizationId, std::string after,
+                                            size_t limit) {
   while (!installed_) co_await installEnded_.wait();
-  const auto names = co_await database_.read(
-      [](store::Transaction& transaction) { return store::templateNames(transaction); });
+  const auto records = co_await database_.read([&](store::Transaction& transaction) {
+    std::vector<store::Template> found;
+    for (const auto& name : store::templateNames(transaction, organizationId, after, limit)) {
+      found.push_back(requireTemplate(transaction, organizationId, {.name = name}));
+    }
+    return found;
+  });
   std::vector<Template> templates;
-  for (const std::string& name : names) templates.push_back(co_await get(name));
+  for (const store::Template& record : records) templates.push_back(co_await describe(record));
   co_return templates;
 }
 
-Task<Template> Templates::get(std::string name) {
-  const auto records = co_await releases(canonicalTemplateName(name));
-  Template result{.name = records.front().name,
-                  .createdAt = records.back().createdAt,
-                  .updatedAt = records.front().createdAt};
-  if (result.name == "base") result.description = kBaseDescription;
-  for (const store::Release& record : records) {
-    TemplateVariant variant{.release = image::Release::fromJson(record.document)};
-    variant.reference = record.tags.empty() ? record.name + "@" + record.digest
-                                            : record.name + ":" + record.tags.front();
+Task<Template> Templates::get(std::string organizationId, std::string name) {
+  while (!installed_) co_await installEnded_.wait();
+  const auto record = co_await database_.read([&](store::Transaction& transaction) {
+    return requireTemplate(transaction, organizationId, TemplateReference::parse(name));
+  });
+  co_return co_await describe(record);
+}
+
+Task<Template> Templates::getByRelease(std::string organizationId, std::string releaseId) {
+  const auto name = co_await database_.read([&](store::Transaction& transaction) {
+    return store::templateOfRelease(transaction, organizationId, releaseId);
+  });
+  if (!name) throw Error(Code::NotFound, "there is no release " + releaseId);
+  co_return co_await get(organizationId, *name);
+}
+
+Task<Template> Templates::describe(store::Template record) {
+  const auto releases = co_await database_.read(
+      [&](store::Transaction& transaction) { return store::releasesOf(transaction, record.key); });
+  Template result{.name = record.key.name,
+                  .builtIn = record.key.organizationId.empty(),
+                  .description = record.description,
+                  .network = record.network,
+                  .autoLifecycle = record.autoLifecycle,
+                  .createdAt = record.createdAt,
+                  .updatedAt = record.updatedAt};
+  for (const store::Release& release : releases) {
+    TemplateVariant variant = variantOf(result.name, release);
     variant.snapshots = co_await node_.baseSnapshots(variant.release);
     result.variants.push_back(std::move(variant));
   }

@@ -1,57 +1,35 @@
 #include "image/library.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
+
+#include <algorithm>
 
 #include "base/crypto.h"
 #include "base/defer.h"
 #include "base/sparse.h"
 #include "base/text.h"
+#include "image/library_files.h"
 
 namespace sandlot::image {
 namespace {
 
-constexpr int kBundleFormat = 1;
-constexpr std::string_view kManifestName = "bundle.json";
-constexpr auto kReadOnly = fs::perms::owner_read | fs::perms::group_read | fs::perms::others_read;
-
-std::optional<Bundle> readBundle(const fs::path& path) {
-  const auto document = readDocument(path, kBundleFormat);
-  if (!document) return std::nullopt;
-  return Bundle{get<StringMap>(*document, "blobs"), document->at("labels").as_object(),
-                fromMicroseconds(get<int64_t>(*document, "made_at")),
-                get<uint64_t>(*document, "size_bytes")};
+std::string keyOf(std::string_view kind, std::string_view recipe) {
+  return fmt::format("{}-{}", kind, toHex(sha256(recipe)).substr(0, 32));
 }
 
-void writeBundle(const fs::path& path, const Bundle& bundle) {
-  writeDocument(path, kBundleFormat,
-                {{"blobs", json::value_from(bundle.blobs)},
-                 {"labels", bundle.labels},
-                 {"made_at", toMicroseconds(bundle.madeAt)},
-                 {"size_bytes", bundle.sizeBytes}});
-  fs::permissions(path, kReadOnly);
+std::string_view kindOf(std::string_view key) { return key.substr(0, key.rfind('-')); }
+
+std::shared_ptr<Mutex> mutexFor(std::map<std::string, std::weak_ptr<Mutex>>& mutexes,
+                                const std::string& key) {
+  std::erase_if(mutexes, [](const auto& entry) { return entry.second.expired(); });
+  auto mutex = mutexes[key].lock();
+  if (!mutex) mutexes[key] = mutex = std::make_shared<Mutex>();
+  return mutex;
 }
 
-// Empty unless all of it is there, since anyone may clear any part of a cache.
-std::optional<Bundle> readCached(const fs::path& folder) {
-  auto bundle = readBundle(folder / kManifestName);
-  if (!bundle) return std::nullopt;
-  for (const auto& [name, digest] : bundle->blobs) {
-    if (!fs::exists(folder / name)) return std::nullopt;
-  }
-  return bundle;
-}
-
-Bundle seal(const fs::path& folder, const json::object& labels) {
-  Bundle bundle{.labels = labels, .madeAt = now()};
-  for (const auto& file : fs::directory_iterator(folder)) {
-    bundle.blobs[file.path().filename()] = digestFile(file);
-    bundle.sizeBytes += allocatedBytes(file);
-    fs::permissions(file, kReadOnly);
-    syncPath(file);
-  }
-  writeBundle(folder / kManifestName, bundle);
-  return bundle;
+std::vector<fs::path> filesIn(const fs::path& folder) {
+  std::error_code noneYet;
+  return {fs::directory_iterator(folder, noneYet), fs::directory_iterator()};
 }
 
 }  // namespace
@@ -71,85 +49,185 @@ std::string digestFile(const fs::path& path) {
 
 Task<Bundle> Library::obtain(std::string kind, std::string recipe, Maker make,
                              json::object labels) {
-  const std::string key = fmt::format("{}-{}", kind, toHex(sha256(recipe)).substr(0, 32));
-  if (const auto known = known_.find(key); known != known_.end()) co_return known->second;
-  const auto lock = co_await making_[key].lock();
+  const std::string key = keyOf(kind, recipe);
+  if (const auto bundle = giveOut(key)) co_return *bundle;
+  const auto mutex = mutexFor(making_, key);
+  const auto lock = co_await mutex->lock();
   if (dataDir_.empty()) co_return co_await cached(key, make, labels);
 
-  auto bundle = co_await offload([&] { return findPinned(key); });
-  if (!bundle) {
-    bundle = co_await cached(key, make, labels);
-    const auto pinLock = co_await pinning_.lock();
-    co_await offload([&] { pin(key, *bundle); });
+  co_await load();
+  if (const auto bundle = giveOut(key)) co_return *bundle;
+  const fs::path folder = cacheDir_ / key;
+  for (bool isLastTry = false;; isLastTry = true) {
+    const Bundle bundle = co_await cached(key, make, labels);
+    const auto failure = co_await attempt(pin(key, bundle, folder));
+    if (!failure) co_return bundle;
+    // The entry may have been cleared from the cache just now.
+    if (isLastTry || failure->systemError() != ENOENT) throw Error(*failure);
   }
-  co_return known_[key] = *bundle;
+}
+
+Task<Bundle> Library::obtainPrivately(std::string kind, std::string recipe, Maker make,
+                                      json::object labels) {
+  const std::string key = keyOf(kind, recipe);
+  if (const auto bundle = giveOut(key)) co_return *bundle;
+  const auto mutex = mutexFor(making_, key);
+  const auto lock = co_await mutex->lock();
+  co_await load();
+  if (const auto bundle = giveOut(key)) co_return *bundle;
+  co_return co_await makePrivately(key, make, labels);
+}
+
+Task<std::optional<Bundle>> Library::find(std::string kind, std::string recipe) {
+  co_await load();
+  co_return giveOut(keyOf(kind, recipe));
+}
+
+Task<Bundle> Library::keep(std::string kind, std::string recipe, Maker make, json::object labels) {
+  const std::string key = keyOf(kind, recipe);
+  const auto mutex = mutexFor(making_, key);
+  const auto lock = co_await mutex->lock();
+  co_await load();
+  co_return co_await makePrivately(key, make, labels);
 }
 
 Task<std::vector<Bundle>> Library::pinned(std::string kind) {
-  co_return co_await offload([&] {
-    std::vector<Bundle> bundles;
-    std::error_code noneYet;
-    for (const auto& file : fs::directory_iterator(dataDir_ / "bundles", noneYet)) {
-      const fs::path& path = file.path();
-      if (path.filename().string().starts_with(kind + "-") && path.extension() == ".json") {
-        bundles.push_back(readBundle(path).value());
+  co_await load();
+  std::vector<Bundle> bundles;
+  for (const auto& [key, pin] : pins_) {
+    if (kindOf(key) == kind) bundles.push_back(pin.bundle);
+  }
+  co_return bundles;
+}
+
+Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since, Judge judge,
+                                    Time cacheUsedBefore) {
+  co_await load();
+  // With this held no blob is added, and what leaves `pins_` here cannot be given out again.
+  const auto lock = co_await pinning_.lock();
+  const auto spare = [&](const Pin& pin) {
+    for (const auto& [name, digest] : pin.bundle.blobs) needed.insert(digest);
+  };
+  std::erase_if(replaced_, [&](const Pin& pin) { return pin.givenAt < since; });
+  std::ranges::for_each(replaced_, spare);
+  std::map<std::string, Time> kept;
+  std::set<std::string> evicted;
+  Swept swept;
+  swept.bundles = std::erase_if(pins_, [&](const auto& entry) {
+    const auto& [key, pin] = entry;
+    const Verdict verdict =
+        pin.givenAt >= since ? Verdict::Keep : judge(kindOf(key), pin.bundle, pin.usedAt);
+    if (verdict == Verdict::Forget) evicted.insert(key);
+    if (verdict != Verdict::Keep) return true;
+    spare(pin);
+    kept[key] = pin.usedAt;
+    return false;
+  });
+
+  co_await offload([&] {
+    // A bundle goes before its blobs, so that a crash leaves none that lacks one.
+    for (const fs::path& file : filesIn(dataDir_ / "bundles")) {
+      const auto pin = kept.find(file.stem());
+      if (pin == kept.end()) fs::remove(file);
+      if (pin != kept.end()) setModifiedAt(file, pin->second);
+    }
+    for (const fs::path& file : filesIn(dataDir_ / "blobs")) {
+      if (needed.contains(file.filename())) continue;
+      swept.bytes += removeCounting(file);
+      ++swept.blobs;
+    }
+    evicted.merge(staleCacheKeys(cacheDir_, cacheUsedBefore));
+    for (const std::string& key : evicted) {
+      const auto freed = CacheEntry(cacheDir_, key).evict();
+      swept.bytes += freed.value_or(0);
+      if (freed) ++swept.cacheEntries;
+    }
+  });
+  co_return swept;
+}
+
+// Reads the pinned bundles, once, and clears what a crash left half made.
+Task<> Library::load() {
+  if (loaded_) co_return;
+  const auto lock = co_await pinning_.lock();
+  if (loaded_) co_return;
+  pins_ = co_await offload([&] {
+    removeQuietly(dataDir_ / "drafts");
+    std::map<std::string, Pin> pins;
+    const auto exists = [&](const auto& file) { return fs::exists(blob(file.second)); };
+    for (const fs::path& file : filesIn(dataDir_ / "bundles")) {
+      const auto bundle = file.extension() == ".json" ? readBundle(file) : std::nullopt;
+      if (bundle && std::ranges::all_of(bundle->blobs, exists)) {
+        pins[file.stem()] = {*bundle, modifiedAt(file)};
       }
     }
-    return bundles;
+    return pins;
   });
+  loaded_ = true;
+}
+
+std::optional<Bundle> Library::giveOut(const std::string& key) {
+  const auto found = pins_.find(key);
+  if (found == pins_.end()) return std::nullopt;
+  found->second.usedAt = now();
+  found->second.givenAt = Deadline::clock::now();
+  return found->second.bundle;
 }
 
 Task<Bundle> Library::cached(std::string key, Maker make, json::object labels) {
-  const fs::path folder = cacheDir_ / key;
-  const fs::path draft = cacheDir_ / (key + ".draft");
+  const CacheEntry entry(cacheDir_, key);
   Fd lock;
   const auto found = co_await offload([&] {
     // Looked for without the lock first, so that a read-only cache serves too.
-    if (auto bundle = readCached(folder)) return bundle;
-    fs::create_directories(cacheDir_);
-    lock = lockFile(cacheDir_ / (key + ".lock"));
-    if (auto bundle = readCached(folder)) return bundle;
-    fs::remove_all(folder);
-    fs::remove_all(draft);
-    fs::create_directory(draft);
+    if (auto bundle = entry.read()) return bundle;
+    lock = entry.lock();
+    if (auto bundle = entry.read()) return bundle;
+    fs::remove_all(entry.folder());
+    fs::remove_all(entry.draft());
+    fs::create_directory(entry.draft());
     return std::optional<Bundle>();
   });
   if (found) co_return *found;
 
-  const auto failure = co_await attempt(make(draft));
+  const auto failure = co_await attempt(make(entry.draft()));
   co_return co_await offload([&] {
-    const Defer cleanUp([&] { removeQuietly(draft); });
+    const Defer cleanUp([&] { removeQuietly(entry.draft()); });
     if (failure) throw Error(*failure);
-    Bundle bundle = seal(draft, labels);
-    commitRename(draft, folder);
-    return bundle;
+    return entry.commit(labels);
   });
 }
 
-std::optional<Bundle> Library::findPinned(const std::string& key) const {
-  auto bundle = readBundle(dataDir_ / "bundles" / (key + ".json"));
-  if (!bundle) return std::nullopt;
-  for (const auto& [name, digest] : bundle->blobs) {
-    if (!fs::exists(blob(digest))) return std::nullopt;
+Task<Bundle> Library::makePrivately(std::string key, Maker make, json::object labels) {
+  const fs::path draft = dataDir_ / "drafts" / key;
+  Bundle bundle;
+  std::optional<Error> failure;
+  try {
+    co_await offload([&] {
+      makePrivateFolder(draft.parent_path());
+      fs::remove_all(draft);
+      fs::create_directory(draft);
+    });
+    co_await make(draft);
+    bundle = co_await offload([&] { return sealBundle(draft, labels); });
+    co_await pin(key, bundle, draft);
+  } catch (const std::exception&) {
+    failure = Error::current();
   }
-  return bundle;
+  co_await offload([&] { removeQuietly(draft); });
+  if (failure) throw Error(*failure);
+  co_return bundle;
 }
 
-void Library::pin(const std::string& key, const Bundle& bundle) const {
-  makePrivateFolder(dataDir_ / "blobs");
-  makePrivateFolder(dataDir_ / "bundles");
-  for (const auto& [name, digest] : bundle.blobs) {
-    const fs::path source = cacheDir_ / key / name;
-    if (fs::exists(blob(digest)) || ::link(source.c_str(), blob(digest).c_str()) == 0) continue;
-    const fs::path draft = blob("draft");
-    const Defer cleanUp([&] { removeQuietly(draft); });
-    cloneFile(source, draft).sync();
-    fs::permissions(draft, kReadOnly);
-    fs::rename(draft, blob(digest));
-  }
-  syncPath(dataDir_ / "blobs");
-  writeBundle(dataDir_ / "bundles" / (key + ".json"), bundle);
-  syncPath(dataDir_);
+Task<> Library::pin(std::string key, Bundle bundle, fs::path folder) {
+  const auto lock = co_await pinning_.lock();
+  co_await offload([&] {
+    addBlobs(folder, bundle, dataDir_ / "blobs");
+    makePrivateFolder(dataDir_ / "bundles");
+    writeBundle(manifest(key), bundle);
+    syncPath(dataDir_);
+  });
+  if (const auto old = pins_.find(key); old != pins_.end()) replaced_.push_back(old->second);
+  pins_[key] = {std::move(bundle), now(), Deadline::clock::now()};
 }
 
 }  // namespace sandlot::image

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "base/async.h"
 #include "image/release.h"
@@ -23,26 +24,63 @@ class Library {
   // Fills the empty folder that it is given.
   using Maker = std::function<Task<>(fs::path folder)>;
 
+  enum class Verdict {
+    Keep,
+    Unpin,
+    Forget,  // Out of the cache too, since no other server has a use for it.
+  };
+  using Judge = std::function<Verdict(std::string_view kind, const Bundle& bundle, Time usedAt)>;
+
+  struct Swept {
+    size_t bundles = 0;
+    size_t blobs = 0;
+    size_t cacheEntries = 0;
+    uint64_t bytes = 0;
+  };
+
   // With no data folder, bundles are made in the cache and go no further.
   Library(fs::path dataDir, fs::path cacheDir)
       : dataDir_(std::move(dataDir)), cacheDir_(std::move(cacheDir)) {}
 
   // The bundle that `recipe` identifies: the one pinned here, else the cache's, else a new one.
   Task<Bundle> obtain(std::string kind, std::string recipe, Maker make, json::object labels = {});
+  // Likewise for what is a tenant's own: it stays out of the cache, which others may read.
+  Task<Bundle> obtainPrivately(std::string kind, std::string recipe, Maker make,
+                               json::object labels);
+  // The two halves of that. keep() always makes it, and replaces what the recipe stood for.
+  Task<std::optional<Bundle>> find(std::string kind, std::string recipe);
+  Task<Bundle> keep(std::string kind, std::string recipe, Maker make, json::object labels);
   // Those of one kind that are pinned here.
   Task<std::vector<Bundle>> pinned(std::string kind);
 
   fs::path blob(const std::string& digest) const { return dataDir_ / "blobs" / digest; }
 
+  // Unpins the bundles that `judge` rejects, but for those given out since `since`. Then removes
+  // the blobs that are in no bundle and not `needed`, and the cache's entries that no server has
+  // used since `cacheUsedBefore`.
+  Task<Swept> sweep(std::set<std::string> needed, Deadline since, Judge judge,
+                    Time cacheUsedBefore);
+
  private:
+  struct Pin {
+    Bundle bundle;
+    Time usedAt;  // A sweep saves it, as the time of the bundle's file.
+    Deadline givenAt = Deadline::min();
+  };
+
+  Task<> load();
+  std::optional<Bundle> giveOut(const std::string& key);
   Task<Bundle> cached(std::string key, Maker make, json::object labels);
-  std::optional<Bundle> findPinned(const std::string& key) const;
-  void pin(const std::string& key, const Bundle& bundle) const;
+  Task<Bundle> makePrivately(std::string key, Maker make, json::object labels);
+  Task<> pin(std::string key, Bundle bundle, fs::path folder);
+  fs::path manifest(const std::string& key) const { return dataDir_ / "bundles" / (key + ".json"); }
 
   fs::path dataDir_;
   fs::path cacheDir_;
-  std::map<std::string, Mutex> making_;
-  std::map<std::string, Bundle> known_;
+  std::map<std::string, std::weak_ptr<Mutex>> making_;
+  std::map<std::string, Pin> pins_;
+  std::vector<Pin> replaced_;  // Whoever was given one of these may still be using it.
+  bool loaded_ = false;
   Mutex pinning_;
 };
 

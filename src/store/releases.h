@@ -1,22 +1,37 @@
 #pragma once
 
-#include "base/json.h"
-#include "store/database.h"
+#include <set>
+
+#include "store/templates.h"
 
 namespace sandlot::store {
 
+// A release as one of a template's.
 struct Release {
+  std::string id;
   std::string digest;
-  std::string name;
+  std::string buildId;  // Of the latest build that gave it. Empty if none did.
   Time createdAt;
   json::value document;
-  std::vector<std::string> tags;
+  std::map<std::string, Time> tags;  // Each with the time at which it came here.
 };
 
-// Adds the release if it is new, and moves its tags to it.
-void publishRelease(Transaction& transaction, const Release& release);
+// Adds it to the template unless it is there, and returns its id. It moves no tag.
+std::string addRelease(Transaction& transaction, const TemplateKey& key, const std::string& digest,
+                       const json::value& document, const std::string& buildId);
 // Newest first.
-std::vector<Release> releasesNamed(Transaction& transaction, const std::string& name);
-std::vector<std::string> templateNames(Transaction& transaction);
+std::vector<Release> releasesOf(Transaction& transaction, const TemplateKey& key);
+// The name of the template that has it, if that is the organization's or built in.
+std::optional<std::string> templateOfRelease(Transaction& transaction,
+                                             const std::string& organizationId,
+                                             const std::string& releaseId);
+
+// These two also know releases whose template has been deleted.
+std::optional<json::value> findReleaseDocument(Transaction& transaction, const std::string& digest);
+std::vector<json::value> releaseDocuments(Transaction& transaction);
+
+// Removes the releases that are of no template or have had no tag since `before`, but for the
+// digests that are `spared`. Returns how many.
+size_t purgeReleases(Transaction& transaction, Time before, const std::set<std::string>& spared);
 
 }  // namespace sandlot::store

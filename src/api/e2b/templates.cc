@@ -42,7 +42,8 @@ json::object toJson(const control::Template& record) {
 }  // namespace
 
 Task<Reply> listTemplates(const Call& call) {
-  const auto templates = co_await call.services.templates.list();
+  const auto templates =
+      co_await call.services.templates.list(call.caller.organizationId, "", 20000);
   json::array items;
   for (const control::Template& record : templates) items.push_back(toJson(record));
   co_return arrayReply(items);

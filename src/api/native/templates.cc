@@ -51,7 +51,8 @@ json::object toJson(const control::Template& record, const std::string& vmm) {
 
 Task<Reply> listTemplates(const Call& call) {
   Page page(call, "templates");
-  const auto templates = co_await call.services.templates.list();
+  const auto templates =
+      co_await call.services.templates.list(call.caller.organizationId, "", 20000);
   for (const control::Template& record : templates) {
     if (record.name > page.after()) page.add(record.name, toJson(record, call.services.vmm));
   }
@@ -60,7 +61,7 @@ Task<Reply> listTemplates(const Call& call) {
 
 Task<Reply> getTemplate(const Call& call) {
   const std::string name = call.parameters.at("name");
-  const control::Template record = co_await call.services.templates.get(name);
+  const control::Template record = co_await call.services.templates.get(call.caller.organizationId, name);
   co_return jsonReply(200, toJson(record, call.services.vmm));
 }
 
