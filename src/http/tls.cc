@@ -107,13 +107,13 @@ class TlsStream final : public Stream, public std::enable_shared_from_this<TlsSt
   void finish() override { spawn(sayGoodbye(shared_from_this())); }
   void close() override { stream_->close(); }
 
- private:
   static Task<> sayGoodbye(std::shared_ptr<TlsStream> self) {
     SSL_shutdown(self->session());
     co_await attempt(self->flush());
     self->stream_->finish();
   }
 
+ private:
   std::string failureReason() const {
     const long verdict = SSL_get_verify_result(session());
     return verdict == X509_V_OK ? takeReason() : X509_verify_cert_error_string(verdict);
@@ -159,10 +159,20 @@ Task<> TlsAcceptor::refresh() {
 
 Task<std::shared_ptr<Stream>> TlsAcceptor::accept(std::shared_ptr<Stream> stream) {
   co_await refresh();
-  const auto secured = std::make_shared<TlsStream>(std::move(stream), context_);
+  co_return co_await acceptTls(std::move(stream), context_);
+}
+
+TlsContext blankServerContext() { return newContext(TLS_server_method()); }
+
+Task<std::shared_ptr<Stream>> acceptTls(std::shared_ptr<Stream> stream, TlsContext context) {
+  const auto secured = std::make_shared<TlsStream>(std::move(stream), context);
   SSL_set_accept_state(secured->session());
   co_await secured->handshake();
   co_return secured;
+}
+
+Task<> finishTls(std::shared_ptr<Stream> secured) {
+  return TlsStream::sayGoodbye(std::static_pointer_cast<TlsStream>(std::move(secured)));
 }
 
 bool certificateCovers(const fs::path& certificate, const std::string& host) {
@@ -183,6 +193,29 @@ TlsContext clientContext(const fs::path& trusted) {
     require(SSL_CTX_load_verify_file(context.get(), trusted.c_str()) == 1,
             "read the certificates in " + trusted.string());
   }
+  return context;
+}
+
+void addTrust(const TlsContext& context, std::string_view pem) {
+  const std::unique_ptr<BIO, int (*)(BIO*)> input(
+      BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+  const auto noPassword = [](char*, int, int, void*) { return 0; };
+  size_t count = 0;
+  while (X509* certificate = PEM_read_bio_X509(input.get(), nullptr, noPassword, nullptr)) {
+    count += X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), certificate);
+    X509_free(certificate);
+  }
+  const bool readAll = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
+  ERR_clear_error();
+  if (count == 0 || !readAll) {
+    throw Error(Code::InvalidRequest, "it does not hold valid certificates in PEM form");
+  }
+}
+
+TlsContext clientContextTrusting(std::string_view pem) {
+  TlsContext context = newContext(TLS_client_method());
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  addTrust(context, pem);
   return context;
 }
 
