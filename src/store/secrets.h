@@ -6,6 +6,9 @@
 
 namespace sandlot::store {
 
+// Of ids. No name begins with it.
+inline constexpr std::string_view kSecretPrefix = "sec_";
+
 struct Secret {
   std::string id;
   std::string organizationId;

@@ -21,7 +21,8 @@ struct Interception {
   std::shared_ptr<Stream> upstream;  // Dialled, with nothing sent yet.
   std::string host;                  // In lower case, without a trailing dot.
   uint16_t port = 0;
-  // The sandbox's policy at this moment. It is asked for each request, and null ends the connection.
+  // The sandbox's policy at this moment. It is asked for each request, and null ends the
+  // connection.
   std::function<std::shared_ptr<const Policy>()> policy;
   // Optional. Told why a handshake or a request was refused, in words that hold no secret.
   std::function<void(const std::string& reason)> refused;
