@@ -138,6 +138,17 @@ Task<Secret> Secrets::update(Caller caller, std::string idOrName, std::string va
   });
 }
 
+Task<Secret> Secrets::set(Caller caller, std::string name, std::string value,
+                          std::optional<Metadata> metadata) {
+  try {
+    co_return co_await update(caller, name, value, metadata);
+  } catch (const Error& error) {
+    if (error.code() != Code::NotFound) throw;
+  }
+  const Metadata first = metadata.value_or(Metadata());
+  co_return co_await create(caller, name, value, first);
+}
+
 Task<Secret> Secrets::get(Caller caller, std::string idOrName) {
   co_return co_await database_.read([&](Transaction& transaction) {
     return requireSecret(transaction, caller.organizationId, idOrName);

@@ -43,6 +43,9 @@ class Secrets {
   // Without metadata it keeps what there is.
   Task<store::Secret> update(Caller caller, std::string idOrName, std::string value,
                              std::optional<Metadata> metadata);
+  // Updates it, or creates it if there is none of that name.
+  Task<store::Secret> set(Caller caller, std::string name, std::string value,
+                          std::optional<Metadata> metadata);
   Task<store::Secret> get(Caller caller, std::string idOrName);
   // By name, from the one after `after`.
   Task<std::vector<store::Secret>> list(Caller caller, std::string after, size_t limit);
