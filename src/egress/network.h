@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "egress/options.h"
 #include "egress/traffic.h"
 #include "link/host/agent.h"
 
@@ -12,13 +11,14 @@ namespace sandlot::egress {
 
 class Guard;
 class Interceptor;
+struct Options;
 struct Policy;
 
 // The way out for every guest of one node. A guest with no policy reaches nothing.
 class Network {
  public:
   // Without an interceptor, connections that need one are denied.
-  Network(const NetworkOptions& options, std::shared_ptr<const Guard> guard,
+  Network(const Options& options, std::shared_ptr<const Guard> guard,
           std::shared_ptr<Interceptor> interceptor);
   Network(const Network&) = delete;
   Network& operator=(const Network&) = delete;
