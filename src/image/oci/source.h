@@ -4,8 +4,8 @@
 #include <optional>
 #include <stop_token>
 #include <string>
-#include <vector>
 
+#include "image/build_plan.h"
 #include "image/library.h"
 #include "image/oci/options.h"
 
@@ -16,9 +16,6 @@ struct ImageConfig {
   StringMap environment;
   std::string user;     // As the image wrote it: NAME, UID, NAME:GROUP or UID:GID. Empty is root.
   std::string workdir;  // May be empty.
-  std::vector<std::string> entrypoint;
-  std::vector<std::string> command;
-  std::vector<std::string> shell;  // Empty unless the image chose one.
 };
 
 struct Image {
@@ -26,11 +23,6 @@ struct Image {
   ImageConfig config;
   std::string root;  // A blob of the library: all of its layers as one squashfs file.
   uint64_t sizeBytes = 0;
-};
-
-struct RegistryLogin {
-  std::string username;
-  std::string password;
 };
 
 // The login that Google's registries take for a service account's key file.
@@ -57,8 +49,9 @@ class Images {
   // Always asks the registry for the manifest, with this login, and only then looks in the library.
   Task<Image> pull(std::string reference, std::optional<RegistryLogin> login, ImageWatch watch);
 
-  // From a tar file (plain, gzip or zstd) of an OCI layout, or one that `docker save` wrote.
-  Task<Image> load(fs::path archive, ImageWatch watch);
+  // From a tar file (plain, gzip or zstd) of an OCI layout, or one that `docker save` wrote. If it
+  // holds several images, `reference` says which.
+  Task<Image> load(fs::path archive, std::string reference, ImageWatch watch);
 
   const LayerLimits& limits() const { return options_.limits; }
 
