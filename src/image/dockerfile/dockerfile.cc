@@ -143,6 +143,10 @@ class Planner {
     if (!stage.name.empty() && stageNamed(stage.name) != nullptr) {
       refuseInstruction(fmt::format("another stage is named {} already", quote(stage.name)));
     }
+    if (copiedImages_.contains(stage.name)) {
+      refuseInstruction(fmt::format("the stage {} must stand before the COPY that reads from it",
+                                    quote(stage.name)));
+    }
     const std::string image = expandGlobally(words[0]);
     if (image.empty()) {
       refuseInstruction(fmt::format("{} is empty; set it by an ARG before FROM", quote(words[0])));
@@ -187,6 +191,7 @@ class Planner {
       refuseInstruction(fmt::format("--from={} must name an earlier stage", quote(name)));
     }
     if (written != nullptr) return {written->index};
+    copiedImages_.insert(lowerCase(name));
     const size_t index = stages_.back().index++;
     plan_.stages.insert(plan_.stages.end() - 1, Stage{.origin = FromImage{name}});
     return {index};
@@ -226,6 +231,7 @@ class Planner {
   std::vector<WrittenStage> stages_;
   Variables globals_ = platformArguments();
   std::set<std::string> declared_;
+  std::set<std::string> copiedImages_;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <stop_token>
 #include <string>
 
@@ -16,6 +17,7 @@ struct ImageConfig {
   StringMap environment;
   std::string user;     // As the image wrote it: NAME, UID, NAME:GROUP or UID:GID. Empty is root.
   std::string workdir;  // May be empty.
+  bool hasTriggers = false;  // ONBUILD.
 };
 
 struct Image {
@@ -31,7 +33,7 @@ RegistryLogin googleLogin(std::string serviceAccountJson);
 // How a caller follows and ends the work.
 struct ImageWatch {
   std::function<void(std::string line)> log;  // Called on the event loop. May be empty.
-  std::stop_token stop;                       // A stop makes the call throw soon.
+  std::stop_token stop;                       // Stopped on the loop, it makes the call throw.
 };
 
 // Whether a pull may connect to a numeric address. It is called on other threads than the loop's.
@@ -56,9 +58,13 @@ class Images {
   const LayerLimits& limits() const { return options_.limits; }
 
  private:
+  Task<Bundle> convertOnce(std::string recipe, Library::Maker convert, ImageWatch watch);
+
   Library& library_;
   ImageOptions options_;
   AddressCheck mayDial_;
+  std::set<std::string> converting_;
+  Signal converted_;
 };
 
 }  // namespace sandlot::image
