@@ -6,6 +6,7 @@
 #include "api/e2b/destination.h"
 #include "api/e2b/handlers.h"
 #include "api/e2b/requests.h"
+#include "api/network/e2b_policy.h"
 #include "base/text.h"
 
 namespace sandlot::api::e2b {
@@ -63,8 +64,11 @@ json::object detailed(const Call& call, const store::Sandbox& sandbox) {
   // The token runs commands, which a key that may only read must not.
   if (!call.caller.userId.empty()) record["envdAccessToken"] = envdToken(call.services, sandbox.id);
   record["domain"] = call.services.domain;
-  record["allowInternetAccess"] = orNull(sandbox.allowsInternet);
-  record["network"] = networkOf(sandbox.inbound, sandbox.allowsInternet);
+  // Null where its creator did not say, and no rule has closed the internet since.
+  const bool isClosed = network::deniesByDefault(sandbox.network);
+  record["allowInternetAccess"] =
+      isClosed || sandbox.allowsInternet ? json::value(!isClosed) : json::value();
+  record["network"] = networkOf(sandbox.inbound, sandbox.network);
   if (const auto& expiry = sandbox.expiry) {
     record["lifecycle"] =
         json::object{{"onTimeout", expiry->action == store::Action::Delete ? "kill" : "pause"},
@@ -142,11 +146,11 @@ json::object handleOf(const Call& call, const std::string& sandboxId,
   return handle;
 }
 
-json::object networkOf(const store::Inbound& inbound, std::optional<bool> allowsInternet) {
-  json::object network{{"allowPublicTraffic", inbound.isPublic}};
+json::object networkOf(const store::Inbound& inbound, const json::object& outbound) {
+  json::object network = network::e2bPolicyJson(outbound);
+  network["allowPublicTraffic"] = inbound.isPublic;
   if (!inbound.hostMask.empty()) network["maskRequestHost"] = inbound.hostMask;
   if (!inbound.httpsPorts.empty()) network["httpsPorts"] = json::value_from(inbound.httpsPorts);
-  if (allowsInternet == false) network["denyOut"].emplace_array().emplace_back("0.0.0.0/0");
   return network;
 }
 

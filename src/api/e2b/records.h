@@ -8,6 +8,6 @@ namespace sandlot::api::e2b {
 // What a create and a connect answer.
 json::object handleOf(const Call& call, const std::string& sandboxId,
                       const std::string& templateName, const store::Inbound& inbound);
-json::object networkOf(const store::Inbound& inbound, std::optional<bool> allowsInternet);
+json::object networkOf(const store::Inbound& inbound, const json::object& outbound);
 
 }  // namespace sandlot::api::e2b

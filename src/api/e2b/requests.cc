@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/e2b/destination.h"
+#include "api/network/e2b_policy.h"
 #include "base/text.h"
 
 namespace sandlot::api::e2b {
@@ -97,22 +98,6 @@ bool isFilled(const Field& field) {
          !(value.is_object() && value.get_object().empty());
 }
 
-// Sandboxes have no network, so the one rule that holds is the one that denies everything.
-std::optional<bool> readInternetAccess(const Field& body) {
-  std::optional<bool> allowed;
-  if (const Field flag = body["allow_internet_access"]) allowed = flag.boolean();
-  const Field network = body["network"];
-  if (!network) return allowed;
-  for (const auto* name : {"allowOut", "dnsServers", "rules", "egressProxy"}) {
-    if (isFilled(network[name])) throw unsupported(fmt::format("network.{}", name));
-  }
-  if (!isFilled(network["denyOut"])) return allowed;
-  for (const Field& range : network["denyOut"].items(1, SIZE_MAX)) {
-    if (range.anyText() == "0.0.0.0/0") return false;
-  }
-  throw unsupported("a network.denyOut without 0.0.0.0/0");
-}
-
 void refuseUnsupported(const Field& body) {
   for (const auto* name : {"volumeMounts", "pausedRetentionSeconds"}) {
     if (isFilled(body[name])) throw unsupported(name);
@@ -169,7 +154,8 @@ control::NewSandbox readNewSandbox(const Field& body, Duration defaultTimeout) {
   if (const Field size = body["memoryMB"]) request.resources.memoryMib = size.integer(512, 1 << 20);
   request.expiry = readExpiry(body, defaultTimeout);
   request.inbound = readInbound(body["network"]);
-  request.allowsInternet = readInternetAccess(body);
+  if (const Field flag = body["allow_internet_access"]) request.allowsInternet = flag.boolean();
+  request.network = network::readE2bPolicy(body["network"], request.allowsInternet);
   return request;
 }
 

@@ -6,6 +6,7 @@
 #include "api/e2b/handlers.h"
 #include "api/e2b/records.h"
 #include "api/e2b/requests.h"
+#include "api/network/records.h"
 #include "base/ids.h"
 
 namespace sandlot::api::e2b {
@@ -27,7 +28,8 @@ json::object essence(const control::NewSandbox& request) {
           {"timeout", wholeSeconds(request.expiry->timeout)},
           {"on_timeout", store::kActionNames[request.expiry->action]},
           {"resumes", request.expiry->wakeOnAccess},
-          {"network", networkOf(request.inbound, request.allowsInternet)}};
+          {"inbound", networkOf(request.inbound, {})},
+          {"outbound", request.network}};
 }
 
 store::IdempotencyKey keyFor(const Call& call, const control::NewSandbox& request) {
@@ -73,9 +75,11 @@ Error alreadyPaused() { return {Code::Conflict, "the sandbox is already paused"}
 Task<Reply> createSandbox(const Call& call, Duration defaultTimeout) {
   const json::value body = co_await readBody(call);
   control::NewSandbox request = readNewSandbox(Field(body), defaultTimeout);
+  request.network = network::withSelectedProfiles(call, request.network);
   const store::IdempotencyKey key = keyFor(call, request);
-  const image::Release release =
-      co_await call.services.templates.resolve(request.templateReference);
+  request.network = co_await network::admit(call, request.network);
+  const image::Release release = co_await call.services.templates.resolve(
+      call.caller.organizationId, request.templateReference);
   request.id = newId("sbx_");
   request.environment.emplace("E2B_SANDBOX", "true");
   request.environment.emplace("E2B_SANDBOX_ID", toE2bId(request.id));

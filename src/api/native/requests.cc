@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include "api/native/auto_lifecycle.h"
+#include "api/network/native_policy.h"
 #include "api/refusal.h"
 #include "base/text.h"
+#include "control/lifecycle/settings.h"
 
 namespace sandlot::api::native {
 namespace {
@@ -112,9 +115,6 @@ std::optional<store::Expiry> readExpiry(const Field& body) {
   const Field action = body["idle_action"];
   if (const Field lifecycle = body["auto_lifecycle"]) {
     if (timeout || action) lifecycle.refuse("cannot be combined with idle_timeout or idle_action");
-    if (!lifecycle.entries(SIZE_MAX).empty()) {
-      throw notSupported("an auto_lifecycle other than {}").with("field", "auto_lifecycle");
-    }
     return std::nullopt;
   }
   const bool deletes =
@@ -126,6 +126,17 @@ std::optional<store::Expiry> readExpiry(const Field& body) {
   return store::Expiry{.timeout = timeout.wholeSeconds(),
                        .action = deletes ? store::Action::Delete : store::Action::Suspend,
                        .wakeOnAccess = !deletes};
+}
+
+// Null stands for the template's default.
+json::value readPolicyChange(const Field& change, json::object (*readPolicy)(const Field&)) {
+  enum class Mode { Set, Inherit };
+  const Field policy = change["policy"];
+  if (change["mode"].choice(enumNames<Mode>("set", "inherit_template_default")) == Mode::Set) {
+    return readPolicy(policy);
+  }
+  if (policy) policy.refuse("must be left out unless the mode is 'set'");
+  return nullptr;
 }
 
 // What commands and :exec have in common.
@@ -165,19 +176,26 @@ control::NewSandbox readNewSandbox(const Field& body) {
   if (const Field metadata = body["metadata"]) request.metadata = readMetadata(metadata);
   request.resources = readResources(body["resources"]);
   request.expiry = readExpiry(body);
-  if (const Field policy = body["network_policy"]) policy.refuseAsUnsupported();
+  if (const Field policy = body["auto_lifecycle"])
+    request.autoLifecycle = readAutoLifecycle(policy);
+  if (const Field policy = body["network_policy"]) request.network = readNetworkPolicy(policy);
   if (const Field mounts = body["volume_mounts"]; mounts && !mounts.items(0, SIZE_MAX).empty()) {
     mounts.refuseAsUnsupported();
   }
   return request;
 }
 
-std::optional<json::object> readSandboxUpdate(const Field& body) {
-  for (const auto* name : {"resources", "network_policy", "auto_lifecycle"}) {
-    if (body[name]) throw notSupported(fmt::format("changing {}", name)).with("field", name);
+json::object readSandboxUpdate(const Field& body) {
+  if (body["resources"]) throw notSupported("changing resources").with("field", "resources");
+  json::object changes;
+  if (const Field metadata = body["metadata"]) changes[control::kMetadata] = readMetadata(metadata);
+  if (const Field change = body["network_policy"]) {
+    changes[control::kNetwork] = readPolicyChange(change, readNetworkPolicy);
   }
-  if (const Field metadata = body["metadata"]) return readMetadata(metadata);
-  return std::nullopt;
+  if (const Field change = body["auto_lifecycle"]) {
+    changes[control::kAutoLifecycle] = readPolicyChange(change, readAutoLifecycle);
+  }
+  return changes;
 }
 
 link::Command readCommand(const Field& body) {

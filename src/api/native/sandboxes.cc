@@ -2,8 +2,10 @@
 
 #include "api/native/handlers.h"
 #include "api/native/requests.h"
+#include "api/network/records.h"
 #include "api/paging.h"
 #include "base/text.h"
+#include "control/lifecycle/settings.h"
 
 namespace sandlot::api::native {
 namespace {
@@ -31,40 +33,40 @@ json::value effectiveResources(const vmm::Shape& shape) {
   return toJson(store::RequestedResources{shape.vcpus, shape.memoryMib, shape.diskMib});
 }
 
-json::array conditions(const store::Sandbox& sandbox) {
+json::object readiness(const store::Sandbox& sandbox) {
   const std::string state(store::kStateNames[sandbox.state]);
-  const json::object ready{{"condition_type", "ready"},
-                           {"status", sandbox.state == State::Running ? "true" : "false"},
-                           {"reason", sandbox.reason.empty() ? state : sandbox.reason},
-                           {"message", sandbox.message.empty() ? "the sandbox is " + state
-                                                               : validUtf8(sandbox.message)}};
-  const json::object network{{"condition_type", "network_ready"},
-                             {"status", "false"},
-                             {"reason", "no_network"},
-                             {"message", "the sandbox has no network"}};
-  return {ready, network};
+  return {{"condition_type", "ready"},
+          {"status", sandbox.state == State::Running ? "true" : "false"},
+          {"reason", sandbox.reason.empty() ? state : sandbox.reason},
+          {"message",
+           sandbox.message.empty() ? "the sandbox is " + state : validUtf8(sandbox.message)}};
 }
 
-json::object toJson(const store::Sandbox& sandbox) {
-  return {{"id", sandbox.id},
-          {"name", orNull(sandbox.name)},
-          {"state", store::kStateNames[sandbox.state]},
-          {"failure_code", textOrNull(sandbox.state == State::Failed ? "runtime_failure" : "")},
-          {"conditions", conditions(sandbox)},
-          {"template", sandbox.templateReference},
-          {"template_digest", textOrNull(sandbox.templateDigest)},
-          {"resources", toJson(sandbox.requested)},
-          {"effective_resources", effectiveResources(sandbox.shape)},
-          {"metadata", sandbox.metadata},
-          {"vmm", textOrNull(sandbox.vmm)},
-          {"runtime", textOrNull(sandbox.vmm)},
-          {"isolation", textOrNull(sandbox.isolation)},
-          {"started_from", textOrNull(sandbox.startedFrom)},
-          {"expires_at", timeOrNull(sandbox.expiresAt)},
-          {"idle_timeout", idleTimeout(sandbox.expiry)},
-          {"idle_action", idleAction(sandbox.expiry)},
-          {"created_at", formatTime(sandbox.createdAt)},
-          {"updated_at", formatTime(sandbox.updatedAt)}};
+json::object toJson(const Services& services, const store::Sandbox& sandbox) {
+  json::object record{
+      {"id", sandbox.id},
+      {"name", orNull(sandbox.name)},
+      {"state", store::kStateNames[sandbox.state]},
+      {"failure_code", textOrNull(sandbox.state == State::Failed ? "runtime_failure" : "")},
+      {"conditions", json::array()},
+      {"template", sandbox.templateReference},
+      {"template_digest", textOrNull(sandbox.templateDigest)},
+      {"resources", toJson(sandbox.requested)},
+      {"effective_resources", effectiveResources(sandbox.shape)},
+      {"metadata", sandbox.metadata},
+      {"vmm", textOrNull(sandbox.vmm)},
+      {"runtime", textOrNull(sandbox.vmm)},
+      {"isolation", textOrNull(sandbox.isolation)},
+      {"started_from", textOrNull(sandbox.startedFrom)},
+      {"expires_at", timeOrNull(sandbox.expiresAt)},
+      {"idle_timeout", idleTimeout(sandbox.expiry)},
+      {"idle_action", idleAction(sandbox.expiry)},
+      {"auto_lifecycle", sandbox.expiry ? json::value() : json::value(sandbox.autoLifecycle)},
+      {"created_at", formatTime(sandbox.createdAt)},
+      {"updated_at", formatTime(sandbox.updatedAt)}};
+  record["conditions"].as_array().emplace_back(readiness(sandbox));
+  network::describe(record, services, sandbox);
+  return record;
 }
 
 // What two requests under one idempotency key must agree on.
@@ -76,6 +78,8 @@ json::object essence(const control::NewSandbox& request) {
           {"resources", toJson(request.resources)},
           {"idle_timeout", idleTimeout(request.expiry)},
           {"idle_action", idleAction(request.expiry)},
+          {"auto_lifecycle", request.autoLifecycle},
+          {"network", request.network},
           {"wakes", request.expiry && request.expiry->wakeOnAccess}};
 }
 
@@ -105,29 +109,23 @@ store::SandboxFilter readFilter(const http::Target& target) {
 }
 
 json::object toJson(const std::string& sandboxId, const link::Usage& usage) {
-  json::object stats{{"sandbox_id", sandboxId},
-                     {"cpu_max", fmt::format("{} {}", usage.cpus * kCpuPeriod, kCpuPeriod)},
-                     {"cpu_usage_usec", usage.cpuMicroseconds},
-                     {"memory_max", usage.memoryTotal},
-                     {"memory_current", usage.memoryUsed},
-                     {"pids_max", usage.pidsLimit},
-                     {"pids_current", usage.pids},
-                     {"net_gateway_reachable", false}};
-  // A sandbox has no network.
-  for (const auto* counter :
-       {"network_tx_bytes", "network_rx_bytes", "tcp_active_connections", "tcp_total_connections",
-        "tcp_denied_connections", "udp_active_mappings", "bytes_forwarded"}) {
-    stats[counter] = 0;
-  }
-  return stats;
+  return {{"sandbox_id", sandboxId},
+          {"cpu_max", fmt::format("{} {}", usage.cpus * kCpuPeriod, kCpuPeriod)},
+          {"cpu_usage_usec", usage.cpuMicroseconds},
+          {"memory_max", usage.memoryTotal},
+          {"memory_current", usage.memoryUsed},
+          {"pids_max", usage.pidsLimit},
+          {"pids_current", usage.pids}};
 }
 
 }  // namespace
 
 Task<Reply> createSandbox(const Call& call) {
   const json::value body = co_await call.readJson();
-  const control::NewSandbox request = readNewSandbox(Field(body));
+  control::NewSandbox request = readNewSandbox(Field(body));
+  request.network = network::withSelectedProfiles(call, request.network);
   const auto key = call.key(essence(request));
+  request.network = co_await network::admit(call, request.network);
   const auto operation = co_await call.services.sandboxes.create(call.caller, request, key);
   co_return co_await accepted(call, operation);
 }
@@ -138,24 +136,25 @@ Task<Reply> listSandboxes(const Call& call) {
   const auto found =
       co_await call.services.sandboxes.list(call.caller, filter, page.after(), page.wanted());
   for (const store::Sandbox& sandbox : found) {
-    if (!page.add(sandbox.id, toJson(sandbox))) break;
+    if (!page.add(sandbox.id, toJson(call.services, sandbox))) break;
   }
   co_return page.finish();
 }
 
 Task<Reply> getSandbox(const Call& call) {
   const auto sandbox = co_await call.services.sandboxes.get(call.caller, call.sandboxId());
-  co_return jsonReply(200, toJson(sandbox));
+  co_return jsonReply(200, toJson(call.services, sandbox));
 }
 
 Task<Reply> updateSandbox(const Call& call) {
   const std::string id = call.sandboxId();
   const json::value body = co_await call.readJson();
-  const auto metadata = readSandboxUpdate(Field(body));
-  json::object parsed;
-  if (metadata) parsed["metadata"] = *metadata;
-  const auto key = call.key(parsed);
-  const auto operation = co_await call.services.sandboxes.update(call.caller, id, metadata, key);
+  json::object changes = readSandboxUpdate(Field(body));
+  const auto key = call.key(changes);
+  if (json::value* policy = changes.if_contains(control::kNetwork); policy && policy->is_object()) {
+    *policy = co_await network::admit(call, policy->as_object());
+  }
+  const auto operation = co_await call.services.sandboxes.update(call.caller, id, changes, key);
   co_return co_await accepted(call, operation);
 }
 
@@ -183,7 +182,9 @@ Task<Reply> getStats(const Call& call) {
   const control::Access access = co_await call.services.sandboxes.access(
       call.caller, id, after(control::kArrivalPatience), /*mayWake=*/false);
   const link::Usage usage = co_await access.agent.usage();
-  co_return jsonReply(200, toJson(id, usage));
+  json::object stats = toJson(id, usage);
+  network::addCounters(stats, call.services, id);
+  co_return jsonReply(200, stats);
 }
 
 Task<Reply> getConsole(const Call& call) {

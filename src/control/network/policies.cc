@@ -48,6 +48,25 @@ void addProfile(egress::Policy& policy, const std::string& name, const egress::O
   }
 }
 
+// They are checked again when dialled, which also covers a proxy that is given by name.
+void refuseGuardedServers(const RequestedPolicy& policy, const egress::Guard& guard) {
+  const auto check = [&](std::string_view role, const egress::Address& address) {
+    if (const auto why = guard.refusal(address)) {
+      throw Error(Code::InvalidRequest,
+                  fmt::format("the {} {} is out of a sandbox's reach ({}); only the operator can "
+                              "open it, with [egress] allow_private",
+                              role, address.text(), *why));
+    }
+  };
+  if (policy.proxy) {
+    if (const auto address = egress::Address::parse(policy.proxy->address.host)) {
+      check("proxy", *address);
+    }
+  }
+  if (!policy.resolvers) return;
+  for (const egress::Address& address : *policy.resolvers) check("DNS server", address);
+}
+
 [[noreturn]] void refuseAdjustment(std::string_view word, const egress::Options& options) {
   std::string known;
   for (const auto& [name, profile] : options.profiles) known += (known.empty() ? "" : ", ") + name;
@@ -63,19 +82,35 @@ NetworkPolicies::NetworkPolicies(const egress::Options& options, Sealer sealer)
 
 Task<std::shared_ptr<const egress::Policy>> NetworkPolicies::compile(std::string organizationId,
                                                                      json::object network) {
+  co_return std::make_shared<egress::Policy>(build(organizationId, network));
+}
+
+std::optional<Error> NetworkPolicies::problemWith(const std::string& organizationId,
+                                                  const json::object& network) const {
+  try {
+    build(organizationId, network);
+    return std::nullopt;
+  } catch (const std::exception&) {
+    return Error::current();
+  }
+}
+
+egress::Policy NetworkPolicies::build(const std::string& organizationId,
+                                      const json::object& network) const {
   const NetworkSettings settings = NetworkSettings::fromRecord(network);
   RequestedPolicy requested = settings.policy.value_or(RequestedPolicy());
   for (std::string* secret : requested.secrets()) *secret = sealer_.open(organizationId, *secret);
-  auto policy = std::make_shared<egress::Policy>(toPolicy(requested));
-  policy->organizationId = std::move(organizationId);
-  for (const std::string& name : settings.profiles) addProfile(*policy, name, *options_);
-  co_return policy;
+  egress::Policy policy = toPolicy(requested);
+  policy.organizationId = organizationId;
+  for (const std::string& name : settings.profiles) addProfile(policy, name, *options_);
+  return policy;
 }
 
 json::object NetworkPolicies::seal(const std::string& organizationId,
                                    const json::object& requested) const {
   NetworkSettings settings = NetworkSettings::fromRecord(requested);
   if (!settings.policy) return requested;
+  refuseGuardedServers(*settings.policy, egress::Guard(options_->allowPrivate));
   for (std::string* secret : settings.policy->secrets()) {
     *secret = sealer_.seal(organizationId, *secret);
   }
@@ -105,6 +140,14 @@ std::vector<std::string> NetworkPolicies::selectProfiles(std::string_view adjust
 json::object withTemplateDefault(const json::object& requested, const json::object& ofTemplate) {
   NetworkSettings settings = NetworkSettings::fromRecord(requested);
   if (!settings.policy) settings.policy = NetworkSettings::fromRecord(ofTemplate).policy;
+  return settings.toRecord();
+}
+
+json::object withProfilesOf(const json::object& network, const json::object& earlier) {
+  NetworkSettings settings = NetworkSettings::fromRecord(network);
+  // Only this is read of the earlier record, so that a damaged policy can still be replaced.
+  settings.profiles = getOptional<std::vector<std::string>>(earlier, "profiles")
+                          .value_or(std::vector<std::string>());
   return settings.toRecord();
 }
 

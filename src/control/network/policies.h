@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,13 +33,20 @@ class NetworkPolicies {
   Task<std::shared_ptr<const egress::Policy>> compile(std::string organizationId,
                                                       json::object network);
 
-  // A request as it may be stored: with its secrets sealed.
+  // Why compile() would throw, if it would.
+  std::optional<Error> problemWith(const std::string& organizationId,
+                                   const json::object& network) const;
+
+  // A request as it may be stored: with its secrets sealed. Refuses a proxy or a resolver at an
+  // address that sandboxes may not reach.
   json::object seal(const std::string& organizationId, const json::object& requested) const;
 
   // The operator's default profiles, adjusted by words such as "+pypi -npm".
   std::vector<std::string> selectProfiles(std::string_view adjustments) const;
 
  private:
+  egress::Policy build(const std::string& organizationId, const json::object& network) const;
+
   std::shared_ptr<const egress::Options> options_;
   Sealer sealer_;
 };
@@ -46,6 +54,9 @@ class NetworkPolicies {
 // The record for a sandbox: `requested`, or its template's default if that sets no policy. Profiles
 // are those of `requested`. Either may be empty.
 json::object withTemplateDefault(const json::object& requested, const json::object& ofTemplate);
+
+// The record after an update to `network`. Profiles stay as they were chosen at creation.
+json::object withProfilesOf(const json::object& network, const json::object& earlier);
 
 // The ids of the credential references that a record's rules use.
 std::vector<std::string> credentialReferencesOf(const json::object& network);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -25,6 +26,7 @@ struct Options {
   uint32_t maxConnections = 1024;      // For each sandbox: TCP connections and UDP flows at once.
   uint32_t maxMegabitsPerSecond = 0;   // For each sandbox, in each direction. 0 for no cap.
   std::optional<UpstreamProxy> proxy;
+  std::filesystem::path extraCaFile;  // More roots for the servers that get secrets.
 };
 
 // "http://[user:password@]host:port" or "socks5://...", with percent escapes in the credentials.

@@ -1,6 +1,7 @@
 #include "egress/policy/policy.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/text.h"
 
@@ -90,21 +91,30 @@ bool needsName(const Policy& policy, const Destination& destination, bool allowe
          (allowed && std::ranges::any_of(policy.headerRules, isOnPort));
 }
 
-// Servers differ over escapes, backslashes and ";", so all readings must agree.
-bool mayLeaveItsPrefix(std::string_view path) {
-  std::string plain = lowerCase(path);
-  for (const auto& [escape, letter] : {std::pair{"%25", "%"},
-                                       {"%2e", "."},
-                                       {"%2f", "/"},
-                                       {"%5c", "/"},
-                                       {"%3b", ";"},
-                                       {"\\", "/"}}) {
-    for (size_t at = 0; (at = plain.find(escape, at)) != plain.npos;) {
-      plain.replace(at, std::string_view(escape).size(), letter);
+// Decodes escapes within escapes too, and drops what some servers trim or skip.
+std::string decodeFully(std::string_view path) {
+  std::string plain;
+  for (const char letter : path) {
+    plain += letter;
+    while (plain.size() >= 3 && plain[plain.size() - 3] == '%') {
+      const char* end = plain.data() + plain.size();
+      uint8_t byte = 0;
+      if (std::from_chars(end - 2, end, byte, 16).ptr != end) break;
+      plain.replace(plain.size() - 3, 3, 1, static_cast<char>(byte));
     }
   }
+  std::erase_if(plain, [](char letter) { return letter > '\0' && letter <= ' '; });
+  return plain;
+}
+
+// Servers differ over escapes, backslashes and ";", so all readings must agree.
+bool mayLeaveItsPrefix(std::string_view path) {
+  std::string plain = lowerCase(decodeFully(path));
+  // Overlong UTF-8 and "%u002e" are dots to some.
+  if (validUtf8(plain) != plain || plain.find("%u00") != plain.npos) return true;
+  std::ranges::replace(plain, '\\', '/');
   return std::ranges::any_of(split(plain, '/'), [](std::string_view segment) {
-    return segment.substr(0, segment.find_first_of(";%#")) == "..";
+    return segment.substr(0, segment.find_first_of(std::string_view(";%#?\0", 5))) == "..";
   });
 }
 
