@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "control/lifecycle/access.h"
+#include "control/lifecycle/deadlines.h"
 #include "control/lifecycle/runner.h"
 
 namespace sandlot::control {
@@ -36,17 +37,18 @@ void refreshDeadlines(std::vector<store::Sandbox>& page, const Runner& runner) {
 
 }  // namespace
 
-Sandboxes::Sandboxes(store::Database& database, node::Node& node, Templates& templates)
+Sandboxes::Sandboxes(store::Database& database, node::Node& node, Templates& templates,
+                     NetworkPolicies& policies)
     : database_(database),
       node_(node),
-      runner_(std::make_unique<Runner>(database, node, templates)) {}
+      runner_(std::make_unique<Runner>(database, node, templates, policies)) {}
 
 Sandboxes::~Sandboxes() = default;
 
 Task<> Sandboxes::recover() {
   co_await runner_->recover();
   for (const auto& entry : runner_->entries()) {
-    if (entry->isDue()) continue;  // Its deadline passed while no server ran.
+    if (dueAction(*entry)) continue;  // Its deadline passed while no server ran.
     const auto before = entry->record.stateBeforeShutdown;
     if (!before) continue;
     json::object arguments;
@@ -109,7 +111,11 @@ Task<store::Operation> Sandboxes::create(Caller caller, NewSandbox request,
                    .metadata = std::move(request.metadata),
                    .inbound = std::move(request.inbound),
                    .allowsInternet = request.allowsInternet,
+                   .network = std::move(request.network),
                    .expiry = request.expiry,
+                   .autoLifecycle = std::move(request.autoLifecycle),
+                   .accessedAt = time,
+                   .commandedAt = time,
                    .createdAt = time,
                    .startedAt = time,
                    .updatedAt = time};
@@ -121,12 +127,10 @@ Task<store::Operation> Sandboxes::submit(Caller caller, std::string id, Action a
   return accept(std::move(caller), std::move(id), action, {}, std::move(key));
 }
 
-Task<store::Operation> Sandboxes::update(Caller caller, std::string id,
-                                         std::optional<json::object> metadata,
+Task<store::Operation> Sandboxes::update(Caller caller, std::string id, json::object changes,
                                          store::IdempotencyKey key) {
-  json::object arguments;
-  if (metadata) arguments["metadata"] = std::move(*metadata);
-  return accept(std::move(caller), std::move(id), Action::Update, arguments, std::move(key));
+  return accept(std::move(caller), std::move(id), Action::Update, std::move(changes),
+                std::move(key));
 }
 
 Task<store::Operation> Sandboxes::accept(Caller caller, std::string id, Action action,
@@ -172,7 +176,7 @@ Task<store::Operation> Sandboxes::operationAfter(Caller caller, std::string id, 
 
 Task<store::Sandbox> Sandboxes::get(Caller caller, std::string id) {
   const auto entry = require(caller, id);
-  if (entry->users > 0) entry->noteAccess();
+  entry->noteOngoingUse();
   co_return entry->record;
 }
 
@@ -243,7 +247,7 @@ Task<store::Sandbox> Sandboxes::setTimeout(Caller caller, std::string id, Durati
   store::Sandbox& record = entry->record;
   if (!record.expiry) {
     throw Error(Code::FailedPrecondition,
-                "the sandbox was created with its idle policy off, so it has no timeout to set");
+                "the sandbox has an auto_lifecycle, and so no timeout to set; PATCH that instead");
   }
   if (record.state == State::Failed || record.state == State::Deleting) {
     throw Error(Code::FailedPrecondition,
@@ -256,6 +260,7 @@ Task<store::Sandbox> Sandboxes::setTimeout(Caller caller, std::string id, Durati
       Durability::Crash);
   if (repeated) co_return record;
   record.expiry->timeout = timeout;
+  record.expiry->isDefault = false;
   record.updatedAt = now();
   if (record.expiresAt) {
     record.expiresAt = now() + timeout;
@@ -272,18 +277,19 @@ Task<std::string> Sandboxes::console(Caller caller, std::string id) {
   co_return co_await node_.console(id);
 }
 
-Task<store::Sandbox> Sandboxes::requireReachable(Caller caller, std::string id) {
+Task<store::Sandbox> Sandboxes::requireReachable(Caller caller, std::string id, Use use) {
   const auto entry = require(caller, id);
-  if (!isHeadedForRunning(*entry) && !wakesOnAccess(*entry)) {
+  if (!isHeadedForRunning(*entry) && !wakesFor(*entry, use)) {
     throw notRunning(id, entry->record.state);
   }
-  entry->noteAccess();
+  entry->noteAccess(use);
   co_return entry->record;
 }
 
-Task<Access> Sandboxes::access(Caller caller, std::string id, Deadline deadline, bool mayWake) {
+Task<Access> Sandboxes::access(Caller caller, std::string id, Deadline deadline, bool mayWake,
+                               Use use) {
   const auto entry = require(caller, id);
-  const link::Agent agent(endpointOf(entry, node_));
+  const link::Agent agent(endpointOf(entry, node_, use));
   while (entry->record.state != State::Running || isBeingCreated(*entry)) {
     if (Deadline::clock::now() >= deadline && entry->record.state != State::Running &&
         isHeadedForRunning(*entry)) {
@@ -292,7 +298,7 @@ Task<Access> Sandboxes::access(Caller caller, std::string id, Deadline deadline,
     }
     if (isHeadedForRunning(*entry)) {
       co_await entry->changed.wait(entry->record.state == State::Running ? kNever : deadline);
-    } else if (mayWake && wakesOnAccess(*entry)) {
+    } else if (mayWake && wakesFor(*entry, use)) {
       refuseIfShuttingDown();
       co_await runner_->carryOut(entry, Action::Wake);
     } else {
@@ -313,7 +319,8 @@ Task<State> Sandboxes::waitWhile(std::string id, State state, Deadline deadline)
 
 const store::Sandbox* Sandboxes::findReachable(const std::string& id) const {
   const auto entry = runner_->find(id);
-  return entry && (isHeadedForRunning(*entry) || wakesOnAccess(*entry)) ? &entry->record : nullptr;
+  return entry && (isHeadedForRunning(*entry) || wakesFor(*entry, Use::Command)) ? &entry->record
+                                                                                 : nullptr;
 }
 
 std::vector<std::string> Sandboxes::ids() const {

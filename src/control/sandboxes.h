@@ -4,6 +4,7 @@
 
 #include "control/caller.h"
 #include "control/lifecycle/refusals.h"
+#include "control/lifecycle/use.h"
 #include "control/templates.h"
 #include "link/host/agent.h"
 #include "node/node.h"
@@ -20,13 +21,15 @@ struct NewSandbox {
   json::object metadata;
   store::RequestedResources resources;
   std::optional<store::Expiry> expiry;
+  json::object autoLifecycle;  // In place of an expiry.
+  json::object network;
   store::Inbound inbound;
   std::optional<bool> allowsInternet;
   std::string id;  // From newId("sbx_"), if the caller needs it beforehand.
 };
 
 // A sandbox that its client gave no idle policy.
-inline constexpr store::Expiry kDefaultExpiry{.timeout = 6h};
+inline constexpr store::Expiry kDefaultExpiry{.timeout = 6h, .isDefault = true};
 
 // The way into a running sandbox. While a copy of it lives, the sandbox does not count as idle.
 struct Access {
@@ -35,12 +38,14 @@ struct Access {
 };
 
 struct Entry;
+class NetworkPolicies;
 class Runner;
 
 // Every sandbox and the operations on it. An unknown, deleted or foreign id is Code::NotFound.
 class Sandboxes {
  public:
-  Sandboxes(store::Database& database, node::Node& node, Templates& templates);
+  Sandboxes(store::Database& database, node::Node& node, Templates& templates,
+            NetworkPolicies& policies);
   ~Sandboxes();
 
   // Squares the records with what really runs, and carries on with unfinished operations.
@@ -56,8 +61,8 @@ class Sandboxes {
   Task<store::Operation> create(Caller caller, NewSandbox request, store::IdempotencyKey key);
   Task<store::Operation> submit(Caller caller, std::string id, store::Action action,
                                 store::IdempotencyKey key);
-  // Without `metadata` it changes nothing.
-  Task<store::Operation> update(Caller caller, std::string id, std::optional<json::object> metadata,
+  // lifecycle/settings.h names the members of `changes`.
+  Task<store::Operation> update(Caller caller, std::string id, json::object changes,
                                 store::IdempotencyKey key);
 
   // As it is once it has ended, or at the deadline.
@@ -88,11 +93,12 @@ class Sandboxes {
 
   // Throws notRunning() unless the sandbox runs, is on its way there, or wakes on access. It
   // neither waits nor wakes.
-  Task<store::Sandbox> requireReachable(Caller caller, std::string id);
+  Task<store::Sandbox> requireReachable(Caller caller, std::string id, Use use = Use::Access);
   // Waits for a sandbox that is on its way (past the deadline: Code::ServiceUnavailable) and, with
   // `mayWake`, wakes one that wakes on access. Otherwise throws notRunning(). So do the agent's
   // requests, once the sandbox has left `running`; those in flight just stall through a pause.
-  Task<Access> access(Caller caller, std::string id, Deadline deadline, bool mayWake = true);
+  Task<Access> access(Caller caller, std::string id, Deadline deadline, bool mayWake = true,
+                      Use use = Use::Access);
   // Waits while the state is `state`, up to the deadline, and returns the one it has then, which
   // may be Deleted.
   Task<store::State> waitWhile(std::string id, store::State state, Deadline deadline);
@@ -100,6 +106,7 @@ class Sandboxes {
   // For requests that carry a sandbox's own credential and no key. Null unless requireReachable()
   // would pass. It is no access, and the result is good until the next co_await.
   const store::Sandbox* findReachable(const std::string& id) const;
+  egress::Network& network() const { return node_.network(); }
   // Of all organizations.
   std::vector<std::string> ids() const;
 

@@ -17,7 +17,17 @@ namespace {
 // Rises when make() would give a snapshot that should replace the older ones.
 constexpr int kRecipeVersion = 1;
 
-// Brings the shells into the guest's page cache, where every clone shares them.
+Task<> capture(Guest& guest, link::Identity identity, vmm::SavedFiles files) {
+  const link::Agent agent = guest.agent(kStartPatience);
+  co_await agent.identify(identity);
+  co_await warmUp(agent);
+  co_await agent.flush();
+  co_await guest.machine().pause();
+  co_await guest.machine().save(files);
+}
+
+}  // namespace
+
 Task<> warmUp(link::Agent agent) {
   for (const char* shell : {"sh", "bash"}) {
     const link::Command command{.id = newId("warm_"), .arguments = {shell, "-lc", "true"}};
@@ -35,17 +45,6 @@ Task<> warmUp(link::Agent agent) {
     }
   }
 }
-
-Task<> capture(Guest& guest, link::Identity identity, vmm::SavedFiles files) {
-  const link::Agent agent = guest.agent(kStartPatience);
-  co_await agent.identify(identity);
-  co_await warmUp(agent);
-  co_await agent.flush();
-  co_await guest.machine().pause();
-  co_await guest.machine().save(files);
-}
-
-}  // namespace
 
 link::Identity identityOf(const SandboxSpec& spec) {
   link::Identity identity{.hostname = "sandbox",

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "image/library.h"
+#include "link/host/agent.h"
 #include "link/messages.h"
 #include "node/node.h"
 #include "vmm/driver.h"
@@ -49,6 +50,9 @@ class BaseSnapshots {
   Signal buildsChanged_;
   bool abandoned_ = false;
 };
+
+// Runs the shells once, so that the caches of the guest and of an emulator hold them.
+Task<> warmUp(link::Agent agent);
 
 // What the agent is told of its sandbox.
 link::Identity identityOf(const SandboxSpec& spec);

@@ -12,7 +12,8 @@ Capacity::Reservation Capacity::reserve(const vmm::Shape& shape) {
                 fmt::format("the sandbox needs {} vCPUs and the host has {} CPUs; ask for fewer",
                             shape.vcpus, cpus_));
   }
-  if (reservedMib_ + shape.memoryMib > memoryMib_) {
+  if (!hasRoomFor(shape)) borrower_.giveBack(reservedMib_ + shape.memoryMib - memoryMib_);
+  if (!hasRoomFor(shape)) {
     throw Error(
         Code::CapacityUnavailable,
         fmt::format("the sandbox needs {} MiB of memory, and {} of the host's {} MiB are "
@@ -24,7 +25,14 @@ Capacity::Reservation Capacity::reserve(const vmm::Shape& shape) {
 
 Capacity::Reservation Capacity::count(const vmm::Shape& shape) {
   reservedMib_ += shape.memoryMib;
-  return {this, [this, mib = shape.memoryMib](void*) { reservedMib_ -= mib; }};
+  return {this, [this, mib = shape.memoryMib](void*) {
+            reservedMib_ -= mib;
+            borrower_.roomFreed();
+          }};
+}
+
+bool Capacity::hasRoomFor(const vmm::Shape& shape) const {
+  return shape.vcpus <= cpus_ && reservedMib_ + shape.memoryMib <= memoryMib_;
 }
 
 void Capacity::requireDiskRoom(const fs::path& folder, const vmm::Shape& shape) {

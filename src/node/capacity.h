@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
@@ -21,6 +22,17 @@ class Capacity {
   // For a VM that runs already, and so cannot be refused.
   Reservation count(const vmm::Shape& shape);
 
+  // Whether the shape fits beside all that is reserved, pools included.
+  bool hasRoomFor(const vmm::Shape& shape) const;
+
+  // Pools hold room only until a request needs it.
+  struct Borrower {
+    // Frees at least that many MiB at once if it holds so many, and otherwise nothing.
+    std::function<void(int64_t mib)> giveBack = [](int64_t) {};
+    std::function<void()> roomFreed = [] {};
+  };
+  void lendTo(Borrower borrower) { borrower_ = std::move(borrower); }
+
   // It blocks.
   static void requireDiskRoom(const fs::path& folder, const vmm::Shape& shape);
 
@@ -28,6 +40,7 @@ class Capacity {
   int64_t cpus_;
   int64_t memoryMib_;
   int64_t reservedMib_ = 0;
+  Borrower borrower_;
 };
 
 }  // namespace sandlot::node

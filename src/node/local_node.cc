@@ -1,5 +1,6 @@
 #include "node/local_node.h"
 
+#include "node/pools/pools.h"
 #include "node/sandbox.h"
 #include "vmm/host.h"
 
@@ -8,16 +9,18 @@ namespace {
 
 class LocalNode final : public Node {
  public:
-  LocalNode(vmm::Driver& driver, image::Library& library, const fs::path& dataDir,
-            Capacity capacity)
+  LocalNode(vmm::Driver& driver, image::Library& library, egress::Network& network,
+            const fs::path& dataDir, int64_t memoryMib)
       : folder_(dataDir / "sandboxes"),
         snapshots_(driver, library, dataDir / "booting"),
-        capacity_(capacity),
-        host_{driver, library, snapshots_, capacity_, [](const std::string&) {}} {}
+        capacity_(vmm::hostCpuCount(), memoryMib),
+        host_{driver, library, snapshots_, capacity_, network, [](const std::string&) {}},
+        pools_(host_, dataDir / "pooled") {}
 
   Task<> open() {
     co_await offload([&] { makePrivateFolder(folder_); });
     co_await snapshots_.sweep();
+    co_await pools_.sweep();
   }
 
   Task<Status> recover(SandboxSpec spec, store::State recorded) override {
@@ -29,6 +32,13 @@ class LocalNode final : public Node {
   }
 
   Task<> perform(Step step, SandboxSpec spec) override {
+    if (step == Step::Create) {
+      const auto pooled = co_await pools_.take(spec, folder_ / spec.id);
+      if (pooled) {
+        sandboxes_[spec.id] = pooled;
+        co_return;
+      }
+    }
     const auto sandbox = findOrAdd(spec);
     const auto failure = co_await attempt(sandbox->perform(step));
     if (sandbox->status().state == store::State::Deleted) sandboxes_.erase(spec.id);
@@ -63,7 +73,22 @@ class LocalNode final : public Node {
     return snapshots_.list(std::move(release));
   }
 
-  Task<> close() override { return snapshots_.abandon(); }
+  Task<> applyNetwork(SandboxSpec spec) override {
+    const auto found = sandboxes_.find(spec.id);
+    if (found == sandboxes_.end()) co_return;
+    const auto sandbox = found->second;
+    co_await sandbox->applyNetwork(spec.network);
+  }
+
+  egress::Network& network() override { return host_.network; }
+  Pools& pools() override { return pools_; }
+  Builder& builder() override { throw Error(Code::Internal, "builds are not supported"); }
+
+  Task<> close() override {
+    pools_.setTargets({});
+    co_await snapshots_.abandon();
+    co_await pools_.close();
+  }
 
  private:
   std::shared_ptr<Sandbox> findOrAdd(const SandboxSpec& spec) {
@@ -78,15 +103,17 @@ class LocalNode final : public Node {
   BaseSnapshots snapshots_;
   Capacity capacity_;
   Host host_;
+  Pools pools_;
   std::map<std::string, std::shared_ptr<Sandbox>> sandboxes_;
 };
 
 }  // namespace
 
 Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
-                                          fs::path dataDir, std::optional<int64_t> memoryMib) {
-  const Capacity capacity(vmm::hostCpuCount(), memoryMib.value_or(vmm::hostMemoryMib()));
-  auto node = std::make_unique<LocalNode>(driver, library, dataDir, capacity);
+                                          egress::Network& network, fs::path dataDir,
+                                          std::optional<int64_t> memoryMib) {
+  auto node = std::make_unique<LocalNode>(driver, library, network, dataDir,
+                                          memoryMib.value_or(vmm::hostMemoryMib()));
   co_await node->open();
   co_return node;
 }

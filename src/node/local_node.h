@@ -8,6 +8,7 @@ namespace sandlot::node {
 
 // The node of this machine. `memoryMib` is what it may promise in all; unset, what the host has.
 Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
-                                          fs::path dataDir, std::optional<int64_t> memoryMib);
+                                          egress::Network& network, fs::path dataDir,
+                                          std::optional<int64_t> memoryMib);
 
 }  // namespace sandlot::node

@@ -6,7 +6,15 @@
 #include "link/host/channel.h"
 #include "node/lifecycle.h"
 
+namespace sandlot::egress {
+class Network;
+struct Policy;
+}  // namespace sandlot::egress
+
 namespace sandlot::node {
+
+class Builder;
+class Pools;
 
 // All that a node needs to know of a sandbox. It keeps no records of its own.
 struct SandboxSpec {
@@ -14,6 +22,7 @@ struct SandboxSpec {
   image::Release release;
   vmm::Shape shape;
   StringMap environment;
+  std::shared_ptr<const egress::Policy> network;  // Null lets nothing out.
 };
 
 // What is really the case, between steps. See store::Sandbox for the fields.
@@ -54,6 +63,12 @@ class Node {
   // Makes the base snapshot for the release's own shape, so that the first create need not.
   virtual Task<> prepare(image::Release release) = 0;
   virtual Task<std::vector<BaseSnapshotInfo>> baseSnapshots(image::Release release) = 0;
+  // Puts the spec's network policy in force, in whatever state the sandbox is.
+  virtual Task<> applyNetwork(SandboxSpec spec) = 0;
+  virtual egress::Network& network() = 0;
+  virtual Pools& pools() = 0;
+  virtual Builder& builder() = 0;
+
   // Ends the VMs that are no sandbox's. Call it last.
   virtual Task<> close() = 0;
 };

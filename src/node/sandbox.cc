@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/log.h"
+#include "egress/network.h"
+#include "node/pools/move_folder.h"
 
 namespace sandlot::node {
 namespace {
@@ -57,6 +59,27 @@ Task<> Sandbox::perform(Step step) {
   co_await noteIfEnded();
   co_await offload([&] { folder_.tidy(guest_ != nullptr); });
   throw Error(*failure);
+}
+
+Task<> Sandbox::applyNetwork(std::shared_ptr<const egress::Policy> policy) {
+  const auto lock = co_await stepping_.lock();
+  spec_.network = std::move(policy);
+  host_.network.setPolicy(spec_.id, spec_.network);
+  if (status_.state != State::Running) co_return;
+  const link::Agent agent = guest_->agent(kGuestPatience);
+  co_await host_.network.prepareGuest(spec_.id, agent);
+}
+
+Task<> Sandbox::leavePool(SandboxSpec spec, fs::path folder, Capacity::Reservation reservation) {
+  const auto lock = co_await stepping_.lock();
+  if (!guest_) throw Error(Code::Internal, "the pooled VM has ended");
+  formerPath_ = co_await offload([&] { return moveFolderInUse(folder_.path(), folder); });
+  folder_ = SandboxFolder(folder);
+  spec_ = std::move(spec);
+  reservation_ = std::move(reservation);
+  status_.startedFrom = "pool";
+  connectNetwork();
+  co_await activate(identify(kGuestPatience));
 }
 
 Task<> Sandbox::run(Step step) {
@@ -124,7 +147,7 @@ Task<> Sandbox::create() {
     folder_.remove();
     Capacity::requireDiskRoom(folder_.path().parent_path(), spec_.shape);
   });
-  const auto reservation = host_.capacity.reserve(spec_.shape);
+  const auto reservation = spec_.id.empty() ? nullptr : host_.capacity.reserve(spec_.shape);
   try {
     const BaseSnapshot base = co_await host_.snapshots.obtain(spec_.release, spec_.shape);
     co_await offload([&] { folder_.create(base.disk, base.memoryBlob); });
@@ -266,6 +289,7 @@ Task<> Sandbox::remove() {
   co_await release();
   settle(State::Failed, "delete_failed", "its files could not all be removed; delete it again");
   co_await offload([&] { folder_.remove(); });
+  host_.network.forget(spec_.id);
   settle(State::Deleted);
 }
 
@@ -274,11 +298,20 @@ void Sandbox::attach(std::shared_ptr<Guest> guest, Capacity::Reservation reserva
   reservation_ = std::move(reservation);
   status_.vmm = guest_->machine().platform().vmm;
   status_.isolation = guest_->machine().platform().isolation;
+  connectNetwork();
   spawn(watch(shared_from_this(), guest_));
 }
 
+void Sandbox::connectNetwork() {
+  if (spec_.id.empty()) return;
+  host_.network.setPolicy(spec_.id, spec_.network);
+  host_.network.connect(spec_.id, guest_);
+}
+
 Task<> Sandbox::release() {
+  host_.network.disconnect(spec_.id);
   if (const auto guest = std::exchange(guest_, nullptr)) co_await guest->destroy();
+  formerPath_.reset();
   reservation_.reset();
   co_await offload([&] { folder_.tidy(false); });
 }
@@ -303,6 +336,7 @@ Task<> Sandbox::activate(Task<> start) {
 Task<> Sandbox::identify(Duration patience) {
   const link::Agent agent = guest_->agent(patience);
   co_await agent.identify(identityOf(spec_));
+  co_await host_.network.prepareGuest(spec_.id, agent);
 }
 
 Task<> Sandbox::noteIfEnded() {

@@ -13,6 +13,7 @@ struct Host {
   image::Library& library;
   BaseSnapshots& snapshots;
   Capacity& capacity;
+  egress::Network& network;
   std::function<void(const std::string& id)> onEnded;
 };
 
@@ -28,6 +29,11 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
 
   Task<> recover(store::State recorded);
   Task<> perform(Step step);
+  Task<> applyNetwork(std::shared_ptr<const egress::Policy> policy);
+
+  // One whose spec has no id waits in a pool, which holds its reservation. This makes it the
+  // sandbox `spec`, in `folder`.
+  Task<> leavePool(SandboxSpec spec, fs::path folder, Capacity::Reservation reservation);
 
  private:
   Task<> run(Step step);
@@ -48,6 +54,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Task<> remove();
 
   void attach(std::shared_ptr<Guest> guest, Capacity::Reservation reservation);
+  void connectNetwork();
   Task<> release();
   // Takes a new VM through `start`. If that fails, so has the sandbox.
   Task<> activate(Task<> start);
@@ -64,6 +71,8 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Status status_;
   std::shared_ptr<Guest> guest_;
   Capacity::Reservation reservation_;
+  // Keeps a link where the folder was when the VM started in a pool.
+  std::shared_ptr<void> formerPath_;
   Mutex stepping_;
   // Set while a VMM may be running that could not be taken over.
   std::optional<store::State> unadopted_;

@@ -20,6 +20,7 @@ json::value toJson(const std::optional<Expiry>& expiry) {
           {"action", kActionNames[expiry->action]},
           {"renewed_by_access", expiry->renewedByAccess},
           {"wake_on_access", expiry->wakeOnAccess},
+          {"default", expiry->isDefault},
           {"timeout_after_wake", afterWake ? json::value(afterWake->count()) : json::value()}};
 }
 
@@ -28,8 +29,10 @@ std::optional<Expiry> expiryFromJson(const json::value& value) {
   const auto afterWake = getOptional<int64_t>(value, "timeout_after_wake");
   return Expiry{Duration(get<int64_t>(value, "timeout")),
                 getNamed(kActionNames, value, "action").value(),
-                get<bool>(value, "renewed_by_access"), get<bool>(value, "wake_on_access"),
-                afterWake ? std::optional(Duration(*afterWake)) : std::nullopt};
+                get<bool>(value, "renewed_by_access"),
+                get<bool>(value, "wake_on_access"),
+                afterWake ? std::optional(Duration(*afterWake)) : std::nullopt,
+                get<bool>(value, "default")};
 }
 
 json::object toJson(const Inbound& inbound) {
@@ -57,7 +60,11 @@ json::object toDocument(const Sandbox& sandbox) {
           {"metadata", sandbox.metadata},
           {"inbound", toJson(sandbox.inbound)},
           {"allows_internet", orNull(sandbox.allowsInternet)},
+          {"network", sandbox.network},
           {"expiry", toJson(sandbox.expiry)},
+          {"auto_lifecycle", sandbox.autoLifecycle},
+          {"accessed_at", timeToJson(sandbox.accessedAt)},
+          {"commanded_at", timeToJson(sandbox.commandedAt)},
           {"expires_at", timeToJson(sandbox.expiresAt)},
           {"vmm", sandbox.vmm},
           {"isolation", sandbox.isolation},
@@ -86,7 +93,11 @@ Sandbox fromRow(const Row& row) {
           .metadata = document.at("metadata").as_object(),
           .inbound = inboundFromJson(document.at("inbound")),
           .allowsInternet = getOptional<bool>(document, "allows_internet"),
+          .network = document.at("network").as_object(),
           .expiry = expiryFromJson(document.at("expiry")),
+          .autoLifecycle = document.at("auto_lifecycle").as_object(),
+          .accessedAt = getTime(document, "accessed_at").value(),
+          .commandedAt = getTime(document, "commanded_at").value(),
           .expiresAt = getTime(document, "expires_at"),
           .vmm = getText(document, "vmm"),
           .isolation = getText(document, "isolation"),

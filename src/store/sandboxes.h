@@ -21,6 +21,7 @@ struct Expiry {
   bool wakeOnAccess = false;
   // How long each run after the first lasts, if not `timeout`.
   std::optional<Duration> timeoutAfterWake;
+  bool isDefault = false;  // No client asked for it, so a template's policy takes its place.
 };
 
 // How requests by host name or routing headers reach a sandbox's ports.
@@ -50,14 +51,20 @@ struct Sandbox {
   json::object metadata;
   Inbound inbound;
   std::optional<bool> allowsInternet;  // What its creator asked for.
-
+  json::object network;                // See control/network/policies.h.
   std::optional<Expiry> expiry;
+  // Stages that take the place of an expiry, unless it is empty. See
+  // control/lifecycle/idle_policy.h.
+  json::object autoLifecycle;
+  // The last use and the last command while it ran. They are saved only along with other changes.
+  Time accessedAt;
+  Time commandedAt;
   // Only while it runs or is paused, or the server suspended it in order to stop.
   std::optional<Time> expiresAt;
 
   std::string vmm;                           // "qemu" or "firecracker"
   std::string isolation;                     // "kvm" or "emulated"
-  std::string startedFrom;                   // "snapshot" or "boot"
+  std::string startedFrom;                   // "pool", "snapshot" or "boot"
   int64_t boots = 0;                         // Rises when the guest's processes are lost.
   std::optional<State> stateBeforeShutdown;  // Set if the server suspended it in order to stop.
 

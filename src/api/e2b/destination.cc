@@ -117,14 +117,16 @@ store::Inbound inboundOf(const Services& services, const Destination& destinatio
   return requireReachable(services, destination).inbound;
 }
 
-Task<control::Access> reach(const Services& services, Destination destination) {
+Task<control::Access> reach(const Services& services, Destination destination, control::Use use) {
   const control::Caller owner{requireReachable(services, destination).organizationId};
   try {
-    co_return co_await services.sandboxes.access(owner, destination.sandboxId,
-                                                 after(control::kArrivalPatience));
+    co_return co_await services.sandboxes.access(
+        owner, destination.sandboxId, after(control::kArrivalPatience), /*mayWake=*/true, use);
   } catch (const Error& error) {
     // A conflict is a sandbox that stopped or was deleted before it could be woken.
-    if (error.code() != Code::NotFound && error.code() != Code::Conflict) throw;
+    if (error.code() != Code::NotFound && error.code() != Code::Conflict &&
+        !control::isNotRunning(error))
+      throw;
     throw sandboxNotFound(destination);
   }
 }

@@ -46,7 +46,8 @@ store::Inbound inboundOf(const Services& services, const Destination& destinatio
 
 // Resumes a sandbox that resumes on traffic, and waits until it runs. Otherwise throws
 // sandboxNotFound(). Check credentials first.
-Task<control::Access> reach(const Services& services, Destination destination);
+Task<control::Access> reach(const Services& services, Destination destination,
+                            control::Use use = control::Use::Access);
 
 // E2B's {code, message}, with sandboxId and port for the two above. The data listener answers so
 // when an E2B handler throws, and takes control::isNotRunning() for sandboxNotFound().

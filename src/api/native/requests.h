@@ -7,8 +7,8 @@
 namespace sandlot::api::native {
 
 control::NewSandbox readNewSandbox(const Field& body);
-// The new metadata, if any. Its keys are sorted.
-std::optional<json::object> readSandboxUpdate(const Field& body);
+// The changes for Sandboxes::update. The metadata's keys are sorted.
+json::object readSandboxUpdate(const Field& body);
 
 link::Command readCommand(const Field& body);
 link::Command readTerminal(const Field& body);

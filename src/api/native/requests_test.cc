@@ -90,8 +90,8 @@ TEST(Requests, IdlePolicy) {
 }
 
 TEST(Requests, WhatIsNotBuiltIsRefused) {
-  for (const auto* members : {R"("runtime":"gv")", R"("network_policy":{})",
-                              R"("volume_mounts":[{}])", R"("auto_lifecycle":{"stages":[]})"}) {
+  for (const auto* members :
+       {R"("runtime":"gv")", R"("network_policy":{})", R"("volume_mounts":[{}])"}) {
     EXPECT_THAT(create(members), HasSubstr("not supported")) << members;
   }
   EXPECT_THAT(verdict(readSandboxUpdate, R"({"resources":{}})"), HasSubstr("not supported"));
@@ -99,7 +99,7 @@ TEST(Requests, WhatIsNotBuiltIsRefused) {
 
 TEST(Requests, MetadataComesOutInOneOrder) {
   const auto metadata = read(readSandboxUpdate, R"({"metadata":{"b":true,"a":-1}})");
-  EXPECT_EQ(json::serialize(metadata.value()), R"({"a":-1,"b":true})");
+  EXPECT_EQ(json::serialize(metadata.at("metadata")), R"({"a":-1,"b":true})");
 }
 
 TEST(Requests, Commands) {

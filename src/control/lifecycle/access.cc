@@ -1,5 +1,6 @@
 #include "control/lifecycle/access.h"
 
+#include "control/lifecycle/idle_policy.h"
 #include "control/lifecycle/refusals.h"
 
 namespace sandlot::control {
@@ -26,15 +27,17 @@ State eventualState(const Entry& entry) {
 
 class SandboxEndpoint final : public link::Endpoint {
  public:
-  SandboxEndpoint(std::shared_ptr<Entry> entry, node::Node& node)
-      : entry_(std::move(entry)), node_(node) {
+  SandboxEndpoint(std::shared_ptr<Entry> entry, node::Node& node, Use use)
+      : entry_(std::move(entry)), node_(node), use_(use) {
     ++entry_->users;
-    entry_->noteAccess();
+    if (use_ == Use::Command) ++entry_->commands;
+    entry_->noteAccess(use_);
   }
 
   ~SandboxEndpoint() override {
     --entry_->users;
-    entry_->noteAccess();
+    if (use_ == Use::Command) --entry_->commands;
+    entry_->noteAccess(use_);
   }
 
   Task<std::shared_ptr<link::Channel>> open() override {
@@ -57,6 +60,24 @@ class SandboxEndpoint final : public link::Endpoint {
  private:
   std::shared_ptr<Entry> entry_;
   node::Node& node_;
+  Use use_;
+};
+
+class UnnoticedEndpoint final : public link::Endpoint {
+ public:
+  UnnoticedEndpoint(std::string id, node::Node& node) : id_(std::move(id)), node_(node) {}
+
+  Task<std::shared_ptr<link::Channel>> open() override {
+    try {
+      co_return co_await node_.openChannel(id_);
+    } catch (const link::Interrupted&) {
+      throw notRunning(id_, State::Stopped);
+    }
+  }
+
+ private:
+  std::string id_;
+  node::Node& node_;
 };
 
 }  // namespace
@@ -65,14 +86,21 @@ bool isHeadedForRunning(const Entry& entry) {
   return entry.record.state == State::Running || eventualState(entry) == State::Running;
 }
 
-bool wakesOnAccess(const Entry& entry) {
+bool wakesFor(const Entry& entry, Use use) {
   const State state = eventualState(entry);
-  return entry.record.expiry && entry.record.expiry->wakeOnAccess &&
-         (state == State::Paused || state == State::Suspended);
+  if (state != State::Paused && state != State::Suspended) return false;
+  if (entry.record.expiry) return entry.record.expiry->wakeOnAccess;
+  const IdlePolicy policy = IdlePolicy::fromJson(entry.record.autoLifecycle);
+  return use == Use::Command ? policy.wakesOnCommand : policy.wakesOnAccess;
 }
 
-std::shared_ptr<link::Endpoint> endpointOf(std::shared_ptr<Entry> entry, node::Node& node) {
-  return std::make_shared<SandboxEndpoint>(std::move(entry), node);
+std::shared_ptr<link::Endpoint> endpointOf(std::shared_ptr<Entry> entry, node::Node& node,
+                                           Use use) {
+  return std::make_shared<SandboxEndpoint>(std::move(entry), node, use);
+}
+
+std::shared_ptr<link::Endpoint> unnoticedEndpointOf(std::string id, node::Node& node) {
+  return std::make_shared<UnnoticedEndpoint>(std::move(id), node);
 }
 
 }  // namespace sandlot::control

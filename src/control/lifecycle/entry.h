@@ -3,6 +3,7 @@
 #include <deque>
 #include <memory>
 
+#include "control/lifecycle/use.h"
 #include "store/operations.h"
 #include "store/sandboxes.h"
 
@@ -26,20 +27,27 @@ struct Entry {
   // Notified when the state, the queue or the deadline changes.
   Signal changed;
 
-  size_t users = 0;    // Requests and streams that keep it from being idle.
+  size_t users = 0;     // Requests and streams that keep it from being idle.
+  size_t commands = 0;  // Those of them that are commands.
+  Time guestBusyAt;
   bool timed = false;  // Whether a task watches its deadline.
 
   // Puts the deadline at least that far from now, if the sandbox has one.
   void extendDeadline(Duration timeout) {
     if (record.expiresAt) record.expiresAt = std::max(*record.expiresAt, now() + timeout);
   }
-  void noteAccess() {
+  void noteAccess(Use use = Use::Access) {
     if (record.expiresAt && record.expiry->renewedByAccess) extendDeadline(record.expiry->timeout);
+    if (record.state != store::State::Running) return;
+    record.accessedAt = now();
+    if (use == Use::Command) record.commandedAt = now();
   }
-  bool isDue() {
-    if (users > 0) noteAccess();
-    return record.expiresAt && *record.expiresAt <= now();
+
+  void noteOngoingUse() {
+    if (users > 0) noteAccess(commands > 0 ? Use::Command : Use::Access);
   }
+
+  void restartIdleClocks() { record.accessedAt = record.commandedAt = now(); }
 };
 
 }  // namespace sandlot::control

@@ -5,7 +5,10 @@
 #include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
+#include "control/lifecycle/deadlines.h"
 #include "control/lifecycle/refusals.h"
+#include "control/lifecycle/settings.h"
+#include "control/network/policies.h"
 #include "store/sessions.h"
 
 namespace sandlot::control {
@@ -16,7 +19,6 @@ using store::OperationState;
 using store::State;
 
 constexpr Duration kSaveRetry = 1s;
-constexpr Duration kExpiryRetry = 1min;
 
 void addEvent(store::Operation& operation, std::string type) {
   operation.events.push_back({std::move(type), now()});
@@ -28,26 +30,6 @@ void setState(Entry& entry, State state) {
   entry.changed.notify();
 }
 
-// Whether the deadline of a sandbox that has no VM stays. One that was set is not undone by the
-// server's own suspend, and a sandbox that was to be deleted is not kept for having crashed.
-bool keepsDeadline(const store::Sandbox& record, State state) {
-  if (!record.expiry || record.expiry->renewedByAccess) return false;
-  if (state == State::Suspended) return record.stateBeforeShutdown.has_value();
-  return state != State::Deleted && !record.reason.empty() &&
-         record.expiry->action == Action::Delete;
-}
-
-void updateDeadline(store::Sandbox& record, State state) {
-  if (!node::isResident(state)) {
-    if (!keepsDeadline(record, state)) record.expiresAt.reset();
-  } else if (record.expiry && !record.expiresAt) {
-    const store::Expiry& expiry = *record.expiry;
-    const bool isFirstRun = record.state == State::Creating;
-    record.expiresAt =
-        now() + (isFirstRun ? expiry.timeout : expiry.timeoutAfterWake.value_or(expiry.timeout));
-  }
-}
-
 // The deadline of a run that has just begun gives way to the one that was asked for.
 void applyRunFor(Entry& entry, const store::Operation& operation, bool isNewRun) {
   const auto runFor = getOptional<int64_t>(operation.arguments, kRunFor);
@@ -57,7 +39,7 @@ void applyRunFor(Entry& entry, const store::Operation& operation, bool isNewRun)
 }
 
 bool isObsolete(Entry& entry, const store::Operation& operation) {
-  return (operation.arguments.contains(kBecauseExpired) && !entry.isDue()) ||
+  return (operation.arguments.contains(kBecauseExpired) && dueAction(entry) != operation.action) ||
          (operation.arguments.contains(kIfSuspended) && entry.record.state != State::Suspended);
 }
 
@@ -75,7 +57,10 @@ void applyStatus(Entry& entry, const node::Status& status) {
   if (!status.startedFrom.empty()) record.startedFrom = status.startedFrom;
   updateDeadline(record, status.state);
   // A deleted sandbox's row is kept for a while, but not its secrets.
-  if (status.state == State::Deleted) record.environment.clear();
+  if (status.state == State::Deleted) {
+    record.environment.clear();
+    record.network.clear();
+  }
   if (record.state != status.state) setState(entry, status.state);
 }
 
@@ -87,8 +72,9 @@ vmm::Shape shapeFor(const store::RequestedResources& requested, const vmm::Shape
 
 }  // namespace
 
-Runner::Runner(store::Database& database, node::Node& node, Templates& templates)
-    : database_(database), node_(node), templates_(templates) {
+Runner::Runner(store::Database& database, node::Node& node, Templates& templates,
+               NetworkPolicies& policies)
+    : database_(database), node_(node), templates_(templates), policies_(policies) {
   node_.onEnded([this](const std::string& id) {
     if (const auto entry = find(id)) spawn(refresh(entry));
   });
@@ -148,7 +134,7 @@ Task<> Runner::recoverOne(std::shared_ptr<Entry> entry) {
   const node::Status status = co_await node_.recover(spec, recorded);
   applyStatus(*entry, status);
   // Accesses are not saved, so the recorded deadline may be too early.
-  entry->noteAccess();
+  entry->noteAccess(Use::Command);
   if (status.state != recorded) co_await save(*entry, Durability::Crash, store::Need::Essential);
 }
 
@@ -247,6 +233,7 @@ Task<> Runner::drain(std::shared_ptr<Entry> entry) {
 
 Task<> Runner::run(Entry& entry, LiveOperation& live) {
   const auto lock = co_await entry.changing.lock();
+  const Templates::Hold hold = templates_.hold();
   live.record.state = OperationState::Running;
   live.record.startedAt = now();
   addEvent(live.record, "claimed");
@@ -277,11 +264,7 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
     co_return;
   }
   if (operation.action == Action::Update && before != State::Deleted) {
-    if (const auto* metadata = operation.arguments.if_contains("metadata")) {
-      record.metadata = metadata->as_object();
-    }
-    record.updatedAt = now();
-    co_return;
+    co_return co_await update(entry, operation.arguments);
   }
   const bool beginsRun = !node::isResident(before) && !record.stateBeforeShutdown;
   record.stateBeforeShutdown = operation.arguments.contains(kBecauseShuttingDown)
@@ -314,7 +297,36 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
   if (failure) throw Error(*failure);
   if (beginsRun && record.state == State::Running) record.startedAt = now();
   applyRunFor(entry, operation, beginsRun);
-  entry.noteAccess();
+  // Idleness counts from when it began to run.
+  if (before != State::Running || record.state != State::Running) entry.noteAccess(Use::Command);
+}
+
+Task<> Runner::update(Entry& entry, json::object changes) {
+  store::Sandbox& record = entry.record;
+  const TemplateDefaults defaults = co_await defaultsFor(record);
+  store::Sandbox changed = record;
+  applySettings(changed, changes, defaults);
+  node::SandboxSpec spec{.id = record.id};
+  // This comes first, so that a policy that cannot be put in force changes nothing.
+  if (changes.contains(kNetwork)) {
+    spec.network = co_await policies_.compile(record.organizationId, changed.network);
+  }
+  applySettings(record, changes, defaults);
+  record.updatedAt = now();
+  updateDeadline(record, record.state);
+  if (changes.contains(kAutoLifecycle)) entry.restartIdleClocks();
+  if (changes.contains(kNetwork)) co_await node_.applyNetwork(spec);
+}
+
+// A template that has been deleted has none.
+Task<TemplateDefaults> Runner::defaultsFor(const store::Sandbox& record) {
+  try {
+    const Template found = co_await templates_.get(record.organizationId, record.templateName);
+    co_return TemplateDefaults{found.network.value_or(json::object()), found.autoLifecycle};
+  } catch (const Error& error) {
+    if (error.code() != Code::NotFound) throw;
+  }
+  co_return TemplateDefaults();
 }
 
 Task<node::SandboxSpec> Runner::specFor(Entry& entry, Action action) {
@@ -323,11 +335,21 @@ Task<node::SandboxSpec> Runner::specFor(Entry& entry, Action action) {
   if (!record.templateDigest.empty()) {
     release = co_await templates_.release(record.templateName, record.templateDigest);
   } else if (action == Action::Create) {
-    release = co_await templates_.resolve(record.templateReference);
+    ResolvedTemplate found =
+        co_await templates_.resolveWithDefaults(record.organizationId, record.templateReference);
+    release = std::move(found.release);
     record.templateDigest = release.digest;
     record.shape = shapeFor(record.requested, release.shape);
+    inheritDefaults(record, {found.network.value_or(json::object()), found.autoLifecycle});
   }
-  co_return node::SandboxSpec{record.id, std::move(release), record.shape, record.environment};
+  node::SandboxSpec spec{record.id, std::move(release), record.shape, record.environment};
+  try {
+    spec.network = co_await policies_.compile(record.organizationId, record.network);
+  } catch (const Error& error) {
+    if (action == Action::Create) throw;
+    log::warning("{} has no network: {}", record.id, error.what());
+  }
+  co_return spec;
 }
 
 // The outcome is told only once it is on disk, and later operations wait for that too.
@@ -350,25 +372,7 @@ Task<> Runner::refresh(std::shared_ptr<Entry> entry) {
 }
 
 void Runner::watchDeadline(const std::shared_ptr<Entry>& entry) {
-  entry->changed.notify();
-  if (entry->record.expiresAt && !std::exchange(entry->timed, true)) spawn(expire(entry));
-}
-
-Task<> Runner::expire(std::shared_ptr<Entry> entry) {
-  const store::Sandbox& record = entry->record;
-  while (record.expiresAt) {
-    if (!entry->queue.empty()) {
-      co_await entry->changed.wait();
-    } else if (!entry->isDue()) {
-      co_await entry->changed.wait(after(*record.expiresAt - now()));
-    } else {
-      json::object arguments;
-      arguments[kBecauseExpired] = true;
-      const auto failure = co_await attempt(carryOut(entry, record.expiry->action, arguments));
-      if (failure && record.expiresAt) entry->record.expiresAt = now() + kExpiryRetry;
-    }
-  }
-  entry->timed = false;
+  watchDeadlines(entry, *this, node_);
 }
 
 }  // namespace sandlot::control

@@ -8,6 +8,9 @@
 
 namespace sandlot::control {
 
+class NetworkPolicies;
+struct TemplateDefaults;
+
 // Arguments of the operations that the server itself asks for.
 inline constexpr std::string_view kBecauseExpired = "expired";
 inline constexpr std::string_view kBecauseShuttingDown = "shutting_down";
@@ -23,7 +26,8 @@ inline constexpr std::string_view kStayPaused = "stay_paused";
 // operation that a crash cut short simply runs again, from wherever the node says things stand.
 class Runner {
  public:
-  Runner(store::Database& database, node::Node& node, Templates& templates);
+  Runner(store::Database& database, node::Node& node, Templates& templates,
+         NetworkPolicies& policies);
 
   // Null if it is unknown or deleted.
   std::shared_ptr<Entry> find(const std::string& sandboxId) const;
@@ -64,11 +68,13 @@ class Runner {
 
   Task<> recoverOne(std::shared_ptr<Entry> entry);
   Task<> refresh(std::shared_ptr<Entry> entry);
-  Task<> expire(std::shared_ptr<Entry> entry);
+  Task<> update(Entry& entry, json::object changes);
+  Task<TemplateDefaults> defaultsFor(const store::Sandbox& record);
 
   store::Database& database_;
   node::Node& node_;
   Templates& templates_;
+  NetworkPolicies& policies_;
   std::map<std::string, std::shared_ptr<Entry>> entries_;
   std::map<std::string, std::shared_ptr<LiveOperation>> live_;
   size_t accepting_ = 0;

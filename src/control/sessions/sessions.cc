@@ -57,6 +57,8 @@ Error tooManyStreams(std::string_view owner, size_t limit) {
       fmt::format("the {} has {} streams attached, which is the limit; close some", owner, limit)};
 }
 
+Use useOf(store::SessionKind kind) { return store::hasProcess(kind) ? Use::Command : Use::Access; }
+
 }  // namespace
 
 bool isSessionId(std::string_view text) {
@@ -73,7 +75,7 @@ Task<IssuedSession> Sessions::create(Caller caller, std::string sandboxId, store
   // A repeat gets its session whatever has become of the sandbox since.
   std::optional<Error> unreachable;
   try {
-    co_await sandboxes_.requireReachable(caller, sandboxId);
+    co_await sandboxes_.requireReachable(caller, sandboxId, useOf(kind));
   } catch (const Error& error) {
     if (!isNotRunning(error)) throw;
     unreachable = error;
@@ -195,7 +197,8 @@ Task<std::shared_ptr<Attachment>> Sessions::attach(store::Session session, Attac
         .with("field", "pty");
   }
   const Caller owner{session.organizationId};
-  Access access = co_await sandboxes_.access(owner, session.sandboxId, deadline);
+  Access access = co_await sandboxes_.access(owner, session.sandboxId, deadline, /*mayWake=*/true,
+                                             useOf(session.kind));
   Stream stream;
   stream.starting = admit(session, options.writer);
   options.isOnlyStream = stream.starting.use_count() == 1;
