@@ -1,13 +1,16 @@
 #pragma once
 
 #include <functional>
-#include <set>
 
 #include "control/builds/options.h"
 #include "control/builds/uploads.h"
 #include "image/build_plan.h"
 #include "image/release.h"
 #include "node/builder/log_entry.h"
+
+namespace sandlot::image {
+class Images;
+}
 
 namespace sandlot::node {
 class Builder;
@@ -51,8 +54,8 @@ struct BuildLogPage {
 // failed.
 class Builds {
  public:
-  Builds(node::Builder& builder, Templates& templates, NetworkPolicies& policies,
-         const fs::path& dataDir, BuildOptions options);
+  Builds(node::Builder& builder, image::Images& images, Templates& templates,
+         NetworkPolicies& policies, const fs::path& dataDir, BuildOptions options);
   ~Builds();
 
   // Returns at once. A plan beyond the limits is Code::InvalidRequest, and too many unfinished
@@ -70,11 +73,8 @@ class Builds {
 
   Uploads& uploads() { return uploads_; }
 
-  // What garbage collection must spare. While this is true it must also spare every blob that no
-  // release names, since a build may have made it and not yet published it.
-  bool busy() const { return !running_.empty(); }
-  // Removes cached steps and uploads that have long been unused. Returns the bytes freed.
-  Task<uint64_t> collectGarbage();
+  // Removes the uploads that have long been unused. Returns the bytes freed.
+  Task<uint64_t> collectGarbage() { return uploads_.collectGarbage(); }
 
   // Cancels all, and waits. Later starts are refused.
   Task<> close();
@@ -83,16 +83,20 @@ class Builds {
   struct Running;
   Task<> run(std::shared_ptr<Running> build);
   Task<> execute(std::shared_ptr<Running> build);
+  Task<> watch(std::shared_ptr<Running> build);
+  Task<> conclude(std::shared_ptr<Running> build, std::optional<Error> failure);
+  bool isNext(const Running& build) const;
   fs::path logFile(const std::string& id) const;
 
   node::Builder& builder_;
+  image::Images& images_;
   Templates& templates_;
   NetworkPolicies& policies_;
   fs::path folder_;
   BuildOptions options_;
   Uploads uploads_;
   std::map<std::string, std::shared_ptr<Running>> running_;
-  int64_t active_ = 0;
+  uint64_t lastNumber_ = 0;
   Signal changed_;
   bool closed_ = false;
 };

@@ -7,10 +7,10 @@
 namespace sandlot::control {
 
 struct BuildOptions {
-  int64_t concurrent = 4;    // Further builds wait their turn.
-  Duration timeout = 1h;     // For one build, from its turn on.
-  int64_t diskMib = 32768;   // What the steps of one stage may write.
-  int64_t cacheMib = 32768;  // For each tenant's cached steps, and again for its uploads.
+  int64_t concurrent = 4;      // Further builds wait their turn.
+  Duration timeout = 1h;       // For one build, from its turn on.
+  int64_t diskMib = 32768;     // What the steps of one stage may write.
+  int64_t uploadsMib = 16384;  // For each tenant.
 };
 
 }  // namespace sandlot::control

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include "base/async.h"
@@ -28,10 +29,15 @@ class Uploads {
   Task<bool> has(std::string organizationId, std::string key);
   Task<std::unique_ptr<UploadWriter>> write(std::string organizationId, std::string key);
   fs::path path(std::string_view organizationId, std::string_view key) const;
+  // Removes those that have not been used for a week. Returns the bytes freed.
+  Task<uint64_t> collectGarbage();
 
  private:
+  class Writer;
+
   fs::path folder_;
   uint64_t tenantLimit_;
+  std::map<fs::path, uint64_t> arriving_;  // By tenant's folder: bytes not yet committed.
 };
 
 }  // namespace sandlot::control
