@@ -8,6 +8,6 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 # Each folder may include only those before it.
-foreach(folder base http link guest vmm store image node control api cli)
+foreach(folder base http link guest vmm store image egress node control api cli)
   add_subdirectory(src/${folder})
 endforeach()

@@ -7,6 +7,14 @@ function(sandlot_sanitize target)
   endif()
 endfunction()
 
+# Sets `sources` and `tests` to the C++ files in the current folder and beneath it.
+macro(sandlot_find_sources)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+  set(tests ${sources})
+  list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+  list(FILTER tests INCLUDE REGEX "_test\\.cc$")
+endmacro()
+
 # sandlot_library(NAME [ASYNC] [GUEST] SOURCES ... LINKS ...) makes the library sandlot_NAME.
 #   ASYNC  it uses the event loop, and shares that precompiled header.
 #   GUEST  the agent uses it too, as sandlot_NAME_guest: never sanitized, and linking only the
@@ -32,10 +40,10 @@ endfunction()
 
 # sandlot_test(NAME SOURCES ... LINKS ...) makes the test program NAME_test.
 function(sandlot_test name)
-  if(NOT SANDLOT_TESTS)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
+  if(NOT SANDLOT_TESTS OR NOT ARG_SOURCES)
     return()
   endif()
-  cmake_parse_arguments(ARG "" "" "SOURCES;LINKS" ${ARGN})
   add_executable(${name}_test EXCLUDE_FROM_ALL ${ARG_SOURCES})
   target_link_libraries(${name}_test PRIVATE ${ARG_LINKS} GTest::gmock_main ${RAPIDCHECK_LIBRARY})
   target_compile_options(${name}_test PRIVATE -O0)

@@ -15,6 +15,7 @@ from support.tenant import Tenant  # noqa: E402
 
 MARKERS = [
     "short: part of the conformance pass that takes a few minutes under nested emulation",
+    "long: too slow for CI; runs only under `./dev test long` or `-m long`",
     "first: runs before the other tests, to start a wait that they overlap",
     "last: runs after the other tests",
 ]

@@ -27,9 +27,11 @@ clang_tidy() {
 # arguments too), lambdas that capture by value, and the results of `?:`. Each must get a name first.
 coroutine_temporaries() {
   local found
-  found=$(source_files 'src/*.cc' | xargs -0r grep -lZ co_await | xargs -0r -n 4 -P "$(nproc)" \
+  # One file to a run, or clang-query's progress lines would be mixed into its findings.
+  found=$(source_files 'src/*.cc' | xargs -0r grep -lZ co_await | xargs -0r -n 1 -P "$(nproc)" \
     clang-query-19 -p "$build/tidy" --extra-arg=-w -f tools/coroutine-temporaries.query 2>&1) || return
-  ! grep -vE '^(0 matches\.|.*Processing file .*)?$' <<<"$found"
+  found=${found//0 matches./}
+  [[ ! $found =~ [^[:space:]] ]] || { grep . <<<"$found" && false; }
 }
 
 shell_check() { source_files dev .ci/run '*.sh' | xargs -0r shellcheck; }

@@ -6,13 +6,13 @@ build_packages=(
   libcurl4-openssl-dev libfmt-dev libnghttp2-dev libprotozero-dev libseccomp-dev libspdlog-dev
   libsqlite3-dev libssl-dev libtomlplusplus-dev libxxhash-dev zlib1g-dev
   # To run guests
-  e2fsprogs qemu-system-x86
+  e2fsprogs qemu-system-x86 squashfs-tools-ng
   # For templates/*/build.sh
   cpio debian-archive-keyring erofs-utils fakechroot fakeroot kmod lz4 mmdebstrap uidmap
 )
 test_packages=(
   ca-certificates curl jq libgmock-dev libgtest-dev librapidcheck-dev openssl procps python3-venv
-  util-linux
+  busybox-static docker-registry git musl util-linux zstd
 )
 lint_packages=(ca-certificates clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git python3-venv shellcheck)
 lab_packages=(busybox-static git)

@@ -34,13 +34,14 @@ test_sanitize() {
 
 run_tests() {
   local suite=${1-}
-  [[ $suite =~ ^(|unit|e2e|conformance|sanitize)$ ]] ||
-    usage_error "unknown suite '$suite': choose unit, e2e, conformance or sanitize"
+  [[ $suite =~ ^(|unit|e2e|conformance|long|sanitize)$ ]] ||
+    usage_error "unknown suite '$suite': choose unit, e2e, conformance, long or sanitize"
   set_up install_packages "${build_packages[@]}" "${test_packages[@]}"
   case $suite in
     unit) test_unit "${@:2}" ;;
     e2e) test_with_vms tests "${@:2}" ;;
     conformance) test_with_vms tests/conformance "${@:2}" ;;
+    long) test_with_vms tests -m long "${@:2}" ;;
     sanitize) test_sanitize "${@:2}" ;;
     *)
       test_unit

@@ -1,9 +1,17 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+sandlot_find_sources()
 sandlot_library(api ASYNC SOURCES ${sources}
   LINKS sandlot_control sandlot_http LibArchive::LibArchive ZLIB::ZLIB)
-sandlot_embed(sandlot_api openApiDocument ${PROJECT_SOURCE_DIR}/api/openapi.json)
 sandlot_embed(sandlot_api llmsText ${PROJECT_SOURCE_DIR}/src/api/native/llms.txt)
 
-file(GLOB_RECURSE tests CONFIGURE_DEPENDS *_test.cc)
+# The document's parts, as one JSON array.
+file(GLOB parts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/openapi/*.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${parts})
+set(joined "[{}")
+foreach(part ${parts})
+  file(READ ${part} text)
+  string(APPEND joined ",${text}")
+endforeach()
+file(CONFIGURE OUTPUT openapi.json CONTENT "@joined@]" @ONLY)
+sandlot_embed(sandlot_api openApiParts ${CMAKE_CURRENT_BINARY_DIR}/openapi.json)
+
 sandlot_test(api SOURCES ${tests} LINKS sandlot_api)

@@ -10,8 +10,14 @@
 #include "http/server.h"
 
 namespace sandlot::control {
+class Builds;
+class Catalog;
+class NetworkPolicies;
 class Ports;
-}
+class Secrets;
+class Snapshots;
+class WarmPools;
+}  // namespace sandlot::control
 
 namespace sandlot::api {
 
@@ -26,6 +32,12 @@ struct Services {
   std::string vmm;              // The driver that runs templates: "qemu" or "firecracker".
   std::string domain;           // Ports are at <port>-<id>.<domain>. It ends in ":<data port>".
   control::Ports& ports;
+  control::NetworkPolicies* network = nullptr;
+  control::Secrets* secrets = nullptr;
+  control::Builds* builds = nullptr;
+  control::Catalog* catalog = nullptr;
+  control::Snapshots* snapshots = nullptr;
+  control::WarmPools* pools = nullptr;
 };
 
 http::Handler managementHandler(Services services);

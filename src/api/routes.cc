@@ -3,9 +3,12 @@
 #include <fmt/format.h>
 
 #include "api/admin/handlers.h"
+#include "api/admin/pools.h"
 #include "api/native/files/handlers.h"
 #include "api/native/handlers.h"
+#include "api/network/routes.h"
 #include "api/refusal.h"
+#include "api/secrets/routes.h"
 #include "base/text.h"
 
 namespace sandlot::api {
@@ -113,14 +116,12 @@ constexpr Route kDataPlane[] = {
 constexpr std::string_view kUnsupported[] = {
     "/auth/v1/{rest...}",
     "/admin/api/v1/{rest...}",
-    "/v1/credential-references/{rest...}",
     "/v1/volumes/{rest...}",
     "/v1/sandboxes/{id}:checkpoint",
     "/v1/sandboxes/{id}:rollback",
     "/v1/sandboxes/{id}:enable_snapshots",
     "/v1/sandboxes/{id}:disable_snapshots",
     "/v1/sandboxes/{id}/snapshots/{rest...}",
-    "/v1/sandboxes/{id}/network-policy",
     "/v1/sandboxes/{id}/lifecycle-events",
     "/v1/sandboxes/{id}/metrics-stream",
     "/v1/sandboxes/{id}/process-execution",
@@ -133,16 +134,23 @@ void add(Router& router, const Route& route) {
 
 }  // namespace
 
+void addRoutes(Router& router, std::span<const Route> routes) {
+  for (const Route& route : routes) add(router, route);
+}
+
 Router managementRoutes() {
   Router router;
-  for (const Route& route : kManagement) add(router, route);
+  addRoutes(router, kManagement);
+  network::addNativeRoutes(router);
+  admin::addPoolRoutes(router);
+  secrets::addSecretRoutes(router);
   for (const auto pattern : kUnsupported) add(router, {"*", pattern, Nothing, Unused, unsupported});
   return router;
 }
 
 Router dataPlaneRoutes() {
   Router router;
-  for (const Route& route : kDataPlane) add(router, route);
+  addRoutes(router, kDataPlane);
   return router;
 }
 

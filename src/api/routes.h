@@ -24,6 +24,8 @@ struct Route {
 
 using Router = http::Router<Route>;
 
+void addRoutes(Router& router, std::span<const Route> routes);
+
 Router managementRoutes();
 Router dataPlaneRoutes();
 

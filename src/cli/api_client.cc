@@ -81,7 +81,7 @@ Error errorFrom(const json::value& body) {
 
 ApiClient::ApiClient(ServerAddress address)
     : address_(std::move(address)),
-      prefix_(withoutLastSlash(http::Url::parse(address_.url).target) + "/v1"),
+      prefix_(withoutLastSlash(http::Url::parse(address_.url).target)),
       client_(http::Url::parse(address_.url)) {}
 
 std::shared_ptr<ApiClient> ApiClient::connect(const ServerFlags& flags) {
@@ -91,7 +91,8 @@ std::shared_ptr<ApiClient> ApiClient::connect(const ServerFlags& flags) {
 }
 
 http::RequestHead ApiClient::requestFor(std::string method, const std::string& path) const {
-  http::RequestHead request{std::move(method), prefix_ + path};
+  http::RequestHead request{std::move(method),
+                            prefix_ + (path.starts_with("/admin/") ? "" : "/v1") + path};
   request.headers.add("Authorization", "Bearer " + address_.apiKey);
   return request;
 }
@@ -159,10 +160,14 @@ Task<json::value> ApiClient::awaitOperation(json::value accepted) {
 }
 
 Task<json::array> ApiClient::listSandboxes(std::string filter) {
+  return listAll("/sandboxes", std::move(filter));
+}
+
+Task<json::array> ApiClient::listAll(std::string path, std::string filter) {
   json::array all;
   for (std::string position;;) {
-    const json::value page = co_await get("/sandboxes?limit=1000" + filter + position);
-    for (const auto& sandbox : page.at("data").as_array()) all.push_back(sandbox);
+    const json::value page = co_await get(fmt::format("{}?limit=1000{}{}", path, filter, position));
+    for (const auto& item : page.at("data").as_array()) all.push_back(item);
     const auto cursor = getOptional<std::string>(page, "next_cursor");
     if (!cursor) co_return all;
     position = "&cursor=" + http::percentEncode(*cursor);

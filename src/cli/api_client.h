@@ -12,7 +12,8 @@ std::optional<ServerAddress> chooseServer(const ServerFlags& flags);
 // Says that none runs on that folder.
 Error noServer(const fs::path& dataDir);
 
-// A client of the native API. Paths are given without "/v1". A refusal throws the server's error.
+// A client of the native API. Paths are given without "/v1", unless they begin with
+// "/admin/". A refusal throws the server's error.
 class ApiClient {
  public:
   explicit ApiClient(ServerAddress address);
@@ -33,6 +34,7 @@ class ApiClient {
   Task<http::ResponseHead> awaitSuccess(http::Call& call) const;
 
   // All pages. The filter is empty, or encoded parameters that each begin with "&".
+  Task<json::array> listAll(std::string path, std::string filter = "");
   Task<json::array> listSandboxes(std::string filter = "");
   // The id of the one sandbox with that id, name, or start of an id, tried in this order.
   Task<std::string> findSandbox(std::string reference);

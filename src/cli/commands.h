@@ -23,6 +23,7 @@ struct SandboxOptions {
   std::optional<int64_t> diskMib;
   StringMap environment;
   StringMap metadata;
+  json::object further;  // More fields of the request.
 
   json::object request() const;
 };

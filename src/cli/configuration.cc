@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "http/url.h"
 
@@ -121,11 +122,138 @@ class Value {
     return *value;
   }
 
+  std::vector<Value> items() const {
+    if (!node_.is_array()) reject("must be a list");
+    std::vector<Value> values;
+    for (const toml::node& item : *node_.as_array()) values.emplace_back(file_, key_, item);
+    return values;
+  }
+
+  std::vector<std::pair<std::string, Value>> members() const {
+    if (!node_.is_table()) reject("must be a table");
+    std::vector<std::pair<std::string, Value>> values;
+    for (const auto& [name, node] : *node_.as_table()) {
+      values.emplace_back(name.str(), Value(file_, key_ + "." + std::string(name.str()), node));
+    }
+    return values;
+  }
+
  private:
   const fs::path& file_;
   std::string key_;
   const toml::node& node_;
 };
+
+store::WarmPool readPool(const Value& table) {
+  store::WarmPool pool;
+  std::optional<int64_t> ready;
+  for (const auto& [name, value] : table.members()) {
+    if (name == "template") {
+      pool.templateName = value.text("base");
+    } else if (name == "vcpu") {
+      pool.vcpus = value.number(1, 32);
+    } else if (name == "memory_mib") {
+      pool.memoryMib = value.number(512, 1 << 20);
+    } else if (name == "disk_mib") {
+      pool.diskMib = value.number(1, 4 << 20);
+    } else if (name == "ready") {
+      ready = value.number(0, store::kLargestPool);
+    } else if (name == "min_ready" || name == "max_ready") {
+      (name == "min_ready" ? pool.least : pool.most) = value.number(0, store::kLargestPool);
+      pool.followsDemand = true;
+    } else {
+      value.reject(
+          "is not a known key; the keys are template, ready, min_ready, max_ready, vcpu, "
+          "memory_mib, disk_mib");
+    }
+  }
+  if (pool.templateName.empty()) table.reject("needs a template");
+  if (ready.has_value() == pool.followsDemand || pool.least > pool.most) {
+    table.reject("needs either ready, or a max_ready that is no less than min_ready");
+  }
+  if (ready) pool.least = pool.most = *ready;
+  return pool;
+}
+
+void setPools(Settings& settings, const Value& value) {
+  settings.pools.clear();
+  for (const Value& table : value.items()) settings.pools.push_back(readPool(table));
+}
+
+// `parse` returns an empty optional for text that is not `wanted`.
+template <typename Parse>
+auto readList(const Value& list, Parse parse, const char* example, std::string_view wanted) {
+  std::vector<typename decltype(parse(""))::value_type> parsed;
+  for (const Value& item : list.items()) {
+    const std::string text = item.text(example);
+    auto one = parse(text);
+    if (!one) item.reject(fmt::format("has {}, which must be {}", quote(text), wanted));
+    parsed.push_back(std::move(*one));
+  }
+  return parsed;
+}
+
+void setAllowPrivate(Settings& settings, const Value& value) {
+  const auto parse = [](std::string_view text) {
+    // "10.1.2.3/8" is more likely a slip than a wish to open sixteen million addresses.
+    const auto range = egress::Range::parse(text);
+    const auto written = egress::Address::parse(text.substr(0, text.find('/')));
+    return range && range->first() == written ? range : std::nullopt;
+  };
+  settings.egress.allowPrivate = readList(
+      value, parse, "10.1.0.0/16", "an address, or a range from its first address: 10.1.0.0/16");
+}
+
+void setResolvers(Settings& settings, const Value& value) {
+  const auto parse = [](std::string_view text) {
+    const auto resolver = egress::HostAndPort::parse(text, 53);
+    return resolver && egress::Address::parse(resolver->host) ? resolver : std::nullopt;
+  };
+  settings.egress.resolvers = readList(value, parse, "10.0.0.2", "an address, or ADDRESS:PORT");
+  if (settings.egress.resolvers.empty()) value.reject("is empty; leave it out to use the host's");
+}
+
+void setUpstreamProxy(Settings& settings, const Value& value) {
+  settings.egress.proxy = egress::parseProxyUrl(value.text("http://proxy.example.com:3128"));
+  if (!settings.egress.proxy) {
+    value.reject("must be http://HOST:PORT or socks5://HOST:PORT, with USER:PASSWORD@ if need be");
+  }
+}
+
+egress::Profile readProfile(const Value& table) {
+  egress::Profile profile;
+  for (const auto& [name, value] : table.members()) {
+    if (name == "default") {
+      profile.isDefault = value.flag();
+    } else if (name == "allow") {
+      profile.allow = readList(value, egress::Selector::parse, "pypi.org", egress::kSelectorForms);
+    } else if (name == "tls_interception_exemptions") {
+      profile.interceptionExemptions =
+          readList(value, egress::NamePattern::parse, "example.com", "a domain or a wildcard");
+    } else {
+      value.reject("is not a known key; the keys are default, allow, tls_interception_exemptions");
+    }
+  }
+  return profile;
+}
+
+void setProfiles(Settings& settings, const Value& value) {
+  for (const auto& [name, table] : value.members()) {
+    const bool isWord =
+        name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_") == name.npos;
+    if (name.empty() || !isWord) table.reject("must be named with a-z, 0-9, '-' and '_'");
+    settings.egress.profiles[name] = readProfile(table);
+  }
+}
+
+void addTexts(StringMap& to, const Value& table, const char* example) {
+  for (const auto& [name, value] : table.members()) to[name] = value.text(example);
+}
+
+void setPlainHttp(Settings& settings, const Value& value) {
+  for (const Value& item : value.items())
+    settings.images.plainHttp.push_back(item.text("registry.example.com:5000"));
+}
 
 using Setter = void (*)(Settings&, const Value&);
 
@@ -161,6 +289,24 @@ const std::map<std::string, Setter>& setters() {
      [](auto& to, auto& value) { to.vmm.diskLimits.operationsPerSecond = value.number(0, 1 << 30); }},
     {"capacity.memory_mib",
      [](auto& to, auto& value) { to.capacityMemoryMib = value.number(1, kMaxCapacityMib); }},
+    {"pools", setPools},
+    {"images.plain_http", setPlainHttp},
+    {"images.mirrors",
+     [](auto& to, auto& value) { addTexts(to.images.mirrors, value, "mirror.example.com"); }},
+    {"images.templates", [](auto& to, auto& value) { addTexts(to.images.templates, value, "base"); }},
+    {"images.max_unpacked_mib",
+     [](auto& to, auto& value) { to.images.limits.unpackedBytes = value.number(1, 1 << 24) << 20; }},
+    {"images.max_entries",
+     [](auto& to, auto& value) { to.images.limits.entries = value.number(1, 100'000'000); }},
+    {"egress.allow_private", setAllowPrivate},
+    {"egress.resolvers", setResolvers},
+    {"egress.upstream_proxy", setUpstreamProxy},
+    {"egress.profiles", setProfiles},
+    {"egress.extra_ca_file", [](auto& to, auto& value) { to.egress.extraCaFile = value.path(); }},
+    {"egress.max_connections",
+     [](auto& to, auto& value) { to.egress.maxConnections = value.number(1, 1 << 16); }},
+    {"egress.max_mbit_per_second",
+     [](auto& to, auto& value) { to.egress.maxMegabitsPerSecond = value.number(0, 1 << 20); }},
     {"sessions.attach_token_ttl",
      [](auto& to, auto& value) { to.attachTokenLifetime = value.duration(); }},
   };
@@ -243,6 +389,7 @@ void applyConfiguration(Settings& settings, std::string_view text, const fs::pat
                 fmt::format("{}:{}: {} is not valid TOML. {}", file.string(), line,
                             quote(trim(lines[line - 1])), error.description()));
   }
+  image::validate(settings.images);
   if (settings.tlsCertificate.empty() != settings.tlsKey.empty()) {
     throw Error(Code::InvalidRequest, file.string() + ": [tls] needs both certificate and key");
   }

@@ -1,31 +1,28 @@
 #pragma once
 
-// For command_line.cc alone: CLI11 is slow to compile.
-
-#include <CLI/CLI.hpp>
-
 #include "base/text.h"
 #include "cli/commands.h"
 
+// NOLINTNEXTLINE(readability-identifier-naming): CLI11's own name. It is slow to compile.
+namespace CLI {
+class App;
+}
+
 namespace sandlot::cli {
+
+using Words = std::vector<std::string>;
 
 // Declares a command's options. A value is refused by throwing an Error.
 class Options {
  public:
   explicit Options(CLI::App& parser) : parser_(parser) {}
 
-  CLI::Option* add(const std::string& names, const std::string& value, const std::string& help,
-                   const std::function<void(const std::string&)>& take) {
-    const auto takeAll = [=](const CLI::results_t& texts) {
-      try {
-        for (const std::string& text : texts) take(text);
-      } catch (const Error& error) {
-        throw CLI::ValidationError(std::string(split(names, ',').back()), error.what());
-      }
-      return true;
-    };
-    return parser_.add_option(names, takeAll, help)->type_name(value)->take_all();
-  }
+  // `take` is called for each time that the option is given.
+  void add(const std::string& names, const std::string& value, const std::string& help,
+           const std::function<void(const std::string&)>& take);
+  void addFlag(const std::string& names, const std::string& help,
+               const std::function<void(bool)>& take);
+  void excludeEachOther(const std::string& name, const std::string& other);
 
   template <typename Text>
   void text(const char* names, const char* value, Text& to, const char* help,
@@ -64,13 +61,16 @@ class Options {
     });
   }
 
+  void words(const char* names, const char* value, Words& to, const char* help) {
+    add(names, value, help, [&to](const std::string& given) {
+      requireText(given);
+      to.push_back(given);
+    });
+  }
+
   template <typename Flag>
-  CLI::Option* flag(const char* names, Flag& to, const char* help) {
-    const auto check = [](const std::string& given) {
-      return given == "true" || given == "false" ? "" : quote(given) + " is not true or false";
-    };
-    const auto take = [&to](int64_t count) { to = count > 0; };
-    return parser_.add_flag_function(names, take, help)->check(check);
+  void flag(const char* names, Flag& to, const char* help) {
+    addFlag(names, help, [&to](bool given) { to = given; });
   }
 
   static void require(bool condition, const std::string& problem) {
@@ -89,45 +89,51 @@ class Options {
   CLI::App& parser_;
 };
 
-inline void addServerChoice(Options& options, ServerFlags& flags) {
-  options.text("--data-dir", "DIR", flags.dataDir, "The server's data folder",
-               Options::requirePath);
-  options.text("--config", "FILE", flags.config, "The configuration file", Options::requirePath);
-}
+// What follows a command's options. CLI11 is not given these: it would read "[a,b]" as a list.
+struct Operands {
+  std::string usage;
+  size_t least = 0;
+  size_t most = 0;
+  bool program = false;  // A command to run follows "--".
+  bool shell = false;
+  std::string missing = "name a sandbox, by its id or its name";  // Said of too few.
+  std::function<void(const Words&)> check;
+};
 
-inline void addHostOptions(Options& options, ServerFlags& flags) {
-  options.text("--cache-dir", "DIR", flags.cacheDir, "The folder for what can be built again",
-               Options::requirePath);
-  options.choice("--vmm", vmm::kKindNames, flags.vmm, "The virtual machine monitor");
-  options.choice("--accel", vmm::kAcceleratorNames, flags.accelerator, "KVM, or emulation");
-}
+// Where commands are declared, and where the chosen one finds what the command line said.
+class Commands {
+ public:
+  virtual ~Commands() = default;
 
-inline void addServeOptions(Options& options, ServerFlags& flags) {
-  options.text("--listen", "HOST:PORT", flags.listen,
-               "The API's address (127.0.0.1:8080); port 0 picks one", Options::requireAddress);
-  options.text("--data-listen", "HOST:PORT", flags.dataListen,
-               "The data plane's address (127.0.0.1:8090)", Options::requireAddress);
-  options.flag("--keep-running", flags.keepRunning, "Leave sandboxes running at exit");
-  options.flag("--allow-emulated-remote", flags.allowEmulatedRemote,
-               "Listen beyond loopback even without KVM");
-  options.choice("--log-level", log::kLevelNames, flags.logLevel, "How much to log (info)");
-}
+  // The heading in the help for those that are declared next.
+  virtual void heading(const std::string& text) = 0;
+  // A word such as "template", or "admin pool", that only holds further commands.
+  virtual void family(const std::string& name, const std::string& summary) = 0;
+  // The name is "ls" or, within a family, "template ls". `start` returns the exit code.
+  virtual Options declare(const std::string& name, const std::string& summary,
+                          const std::string& example, const Operands& operands,
+                          std::function<Task<int>()> start) = 0;
 
-inline void addSandboxOptions(Options& options, SandboxOptions& sandbox) {
-  options.text("-t,--template", "NAME", sandbox.templateName, "The template (base)");
-  options.text("--name", "NAME", sandbox.name, "A name to find it by");
-  options.number("--vcpu", "N", sandbox.vcpu, "Processors (1)");
-  options.number("--memory", "MIB", sandbox.memoryMib, "Memory (512)");
-  options.number("--disk", "MIB", sandbox.diskMib, "Writable disk (4096)");
-  options.pairs("-e,--env", sandbox.environment, "A variable for all its commands; repeatable");
-  options.pairs("--metadata", sandbox.metadata, "A label; repeatable");
-}
+  // A new object for options to fill in, which lives as long as this does.
+  template <typename State>
+  State& keep() {
+    return *static_cast<State*>(kept_.emplace_back(std::make_shared<State>()).get());
+  }
 
-inline void addProcessOptions(Options& options, CommandOptions& command) {
-  options.text("-u,--user", "USER", command.user, "Whom the command runs as");
-  options.text("-w,--workdir", "DIR", command.cwd, "Where it runs (the user's home)");
-  options.text("--timeout", "TIME", command.timeout, "Kill it after this long, such as 30s",
-               Options::requireDuration);
-}
+  void addJson(Options& options) { options.flag("--json", asJson, "Print JSON"); }
+  Api api() const { return ApiClient::connect(flags); }
+  Settings settings() const;
+
+  ServerFlags flags;
+  Words operands;
+  Words program;
+  bool asJson = false;
+
+ private:
+  std::vector<std::shared_ptr<void>> kept_;
+};
+
+// Declares every command.
+void declareCommands(Commands& commands);
 
 }  // namespace sandlot::cli

@@ -124,6 +124,7 @@ Task<> runEmbedded(Run& run, Settings settings) {
   settings.listen = settings.dataListen = "127.0.0.1:0";
   settings.tlsCertificate = settings.tlsKey = fs::path();
   settings.keepRunning = false;
+  settings.pools.clear();
   settings.logLevel = log::Level::Warning;
   log::setLevel(settings.logLevel);
   Server* server = co_await Server::start(settings);

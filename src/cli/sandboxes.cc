@@ -76,6 +76,7 @@ json::object SandboxOptions::request() const {
                     {"env", json::value_from(environment)},
                     {"metadata", json::value_from(metadata)}};
   if (name) body["name"] = *name;
+  for (const auto& [key, value] : further) body[key] = value;
   return body;
 }
 

@@ -5,7 +5,12 @@
 #include "api/api.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "control/network/policies.h"
 #include "control/ports.h"
+#include "control/secrets/secrets.h"
+#include "control/warm_pools.h"
+#include "egress/network.h"
+#include "egress/policy/guard.h"
 #include "http/tls.h"
 #include "node/local_node.h"
 #include "store/settings.h"
@@ -64,11 +69,13 @@ class StandaloneServer final : public Server {
     co_await openDataFolder();
     co_await chooseVmm();
     library_.emplace(settings_.dataDir, settings_.cacheDir);
-    node_ = co_await node::openLocalNode(*driver_, *library_, settings_.dataDir,
+    co_await openNetwork();
+    node_ = co_await node::openLocalNode(*driver_, *library_, *network_, settings_.dataDir,
                                          settings_.capacityMemoryMib);
     tenants_.emplace(*database_);
     templates_.emplace(*database_, *node_);
-    sandboxes_.emplace(*database_, *node_, *templates_);
+    sandboxes_.emplace(*database_, *node_, *templates_, *policies_);
+    pools_.emplace(*database_, *node_, *templates_);
     sessions_.emplace(*database_, *sandboxes_, settings_.attachTokenLifetime);
     ports_.emplace(*database_, *sandboxes_);
     co_await tenants_->ensureAdministrator(address_.apiKey, address_.e2bApiKey);
@@ -115,6 +122,14 @@ class StandaloneServer final : public Server {
     });
   }
 
+  Task<> openNetwork() {
+    const auto guard = std::make_shared<egress::Guard>(settings_.egress.allowPrivate);
+    secrets_ = co_await control::Secrets::open(*database_, settings_.dataDir);
+    const auto interceptor = co_await secrets_->makeInterceptor(settings_.egress.extraCaFile);
+    network_.emplace(settings_.egress, guard, interceptor);
+    policies_.emplace(settings_.egress, secrets_->sealer());
+  }
+
   Task<> chooseVmm() {
     // Before any child exists, which would keep the server's cgroup from being divided.
     vmm::Cgroups cgroups = vmm::Cgroups::find();
@@ -151,15 +166,18 @@ class StandaloneServer final : public Server {
   }
 
   void makeHandlers() {
-    const api::Services services{*tenants_,
-                                 *sandboxes_,
-                                 *sessions_,
-                                 *templates_,
-                                 secret_,
-                                 [this] { return prepared_ && !unprepared_ && !stopping_; },
-                                 driver_->platform().vmm,
-                                 address_.domain,
-                                 *ports_};
+    api::Services services{*tenants_,
+                           *sandboxes_,
+                           *sessions_,
+                           *templates_,
+                           secret_,
+                           [this] { return prepared_ && !unprepared_ && !stopping_; },
+                           driver_->platform().vmm,
+                           address_.domain,
+                           *ports_};
+    services.network = &*policies_;
+    services.secrets = secrets_.get();
+    services.pools = &*pools_;
     serveManagement_ = api::managementHandler(services);
     serveData_ = api::dataPlaneHandler(services);
   }
@@ -181,11 +199,20 @@ class StandaloneServer final : public Server {
       co_await templates_->installBuiltIn(*library_);
       const image::Release base = co_await templates_->resolve("base");
       co_await node_->prepare(base);
+      spawn(startPools());
     } catch (const std::exception&) {
       unprepared_ = Error::current();
     }
     prepared_ = true;
     progressed_.notify();
+  }
+
+  // After the sandboxes that were running, which have the first claim to the host's memory.
+  Task<> startPools() {
+    while (!recovered_) co_await progressed_.wait();
+    const control::Caller administrator =
+        co_await tenants_->authenticate(address_.apiKey, control::Surface::Native);
+    co_await pools_->start(settings_.pools, administrator.organizationId);
   }
 
   Task<> purgeNowAndThen() {
@@ -204,12 +231,16 @@ class StandaloneServer final : public Server {
   std::unique_ptr<store::Database> database_;
   std::unique_ptr<vmm::Driver> driver_;
   std::optional<image::Library> library_;
+  std::unique_ptr<control::Secrets> secrets_;
+  std::optional<egress::Network> network_;
+  std::optional<control::NetworkPolicies> policies_;
   std::unique_ptr<node::Node> node_;
   std::optional<control::Tenants> tenants_;
   std::optional<control::Templates> templates_;
   std::optional<control::Sandboxes> sandboxes_;
   std::optional<control::Sessions> sessions_;
   std::optional<control::Ports> ports_;
+  std::optional<control::WarmPools> pools_;
   http::Handler serveManagement_;
   http::Handler serveData_;
   std::unique_ptr<http::Server> management_;

@@ -29,6 +29,4 @@ class Server {
 Task<int> serve(Settings settings);
 Task<int> prepare(Settings settings);
 Task<int> doctor(Settings settings, bool asJson);
-Task<int> bench(Settings settings, int rounds, bool asJson);
-
 }  // namespace sandlot::cli

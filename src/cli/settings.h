@@ -6,6 +6,9 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/time.h"
+#include "egress/policy/options.h"
+#include "image/oci/options.h"
+#include "store/warm_pool.h"
 #include "vmm/options.h"
 
 namespace sandlot::cli {
@@ -26,9 +29,12 @@ struct Settings {
   bool keepRunning = false;
   log::Level logLevel = log::Level::Info;
   vmm::Options vmm;
+  egress::Options egress;
+  image::ImageOptions images;
   // The memory that sandboxes may be promised in all. Unset: what the host has.
   std::optional<int64_t> capacityMemoryMib;
   Duration attachTokenLifetime = 5min;
+  std::vector<store::WarmPool> pools{{.templateName = "base", .least = 2, .most = 2}};
 
   // Where `sandlot install` puts programs.
   fs::path programsDir() const { return dataDir / "bin"; }

@@ -1,3 +1,3 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
+sandlot_find_sources()
 sandlot_library(control ASYNC SOURCES ${sources} LINKS sandlot_node sandlot_store)
+sandlot_test(control SOURCES ${tests} LINKS sandlot_control)

@@ -1,9 +1,5 @@
-add_executable(sandlot-agent
-  boot.cc dispatcher.cc input.cc launch.cc limits.cc loop.cc machine.cc main.cc output.cc
-  process.cc process_methods.cc process_table.cc transport.cc users.cc workers.cc
-  files/access.cc files/change_log.cc files/changes.cc files/draft.cc files/event_feed.cc
-  files/names.cc files/producer.cc files/reading.cc files/tree_watch.cc files/uploads.cc
-  files/watchers.cc ports.cc)
+sandlot_find_sources()
+add_executable(sandlot-agent ${sources})
 target_link_libraries(sandlot-agent PRIVATE sandlot_link_guest sandlot_base_guest)
 target_compile_options(sandlot-agent PRIVATE -O2 -ffunction-sections -fdata-sections)
 target_link_options(sandlot-agent PRIVATE -static -s LINKER:--gc-sections)

@@ -2,16 +2,19 @@
 #include <unistd.h>
 
 #include "guest/boot.h"
+#include "guest/export/serve.h"
 #include "guest/files/services.h"
 #include "guest/ports.h"
 #include "guest/process_table.h"
 #include "guest/transport.h"
+#include "guest/trust.h"
 
 namespace sandlot::guest {
 namespace {
 
 [[noreturn]] void run() {
-  Machine machine(boot());
+  Fd disk = boot();
+  Machine machine(disk.duplicate());
   ProcessTable processes(machine);
   Dispatcher dispatcher;
   serveMachine(dispatcher, machine);
@@ -22,6 +25,8 @@ namespace {
   serveWatchers(dispatcher, machine);
   serveChanges(dispatcher, machine);
   servePorts(dispatcher);
+  tree::serve(dispatcher, std::move(disk));
+  serveTrust(dispatcher, machine);
 
   link::GuestEnd end([&](std::shared_ptr<link::Lane> lane) { dispatcher.adopt(std::move(lane)); });
   Transport transport(kernelArgument("sandlot.link"), end);

@@ -12,11 +12,17 @@ namespace sandlot::image {
 struct Release {
   std::string digest;  // "sha256:...", of all that decides how its sandboxes behave.
   std::string name;
+  std::string organizationId;       // Empty if it is built in.
   std::vector<std::string> layers;  // Blobs, lowest first.
   std::string user;
   std::string workdir;  // Empty: the user's home.
   StringMap environment;
   vmm::Shape shape;  // For sandboxes that ask for no other.
+  // Started by a shell before the base snapshot is taken, which waits until the second succeeds.
+  std::string startCommand;
+  std::string readyCommand;
+  std::string startUser;  // Empty: `user`.
+  json::object network;   // The policy that those two run under.
   Time builtAt;
   uint64_t sizeBytes = 0;
 

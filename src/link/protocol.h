@@ -43,6 +43,13 @@ enum class Method : uint32_t {
   ListChanges = 55,
   Connect = 60,
   ListPorts = 61,
+  WatchConnections = 70,
+  CarryConnection = 71,
+  CarryDatagrams = 72,
+  Trust = 80,
+  ExportChanges = 90,
+  ImportArchive = 91,
+  ExportPaths = 92,
 };
 
 // A lane's first message.

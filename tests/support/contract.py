@@ -1,4 +1,4 @@
-"""Checks what the server says against api/openapi.json."""
+"""Checks what the server says against api/openapi/."""
 
 import functools
 import json
@@ -10,7 +10,17 @@ from jsonschema.exceptions import best_match
 
 from support.settings import REPO
 
-DOCUMENT = json.loads((REPO / "api/openapi.json").read_text())
+
+def merge(whole, part):
+    if isinstance(whole, dict) and isinstance(part, dict):
+        return whole | {key: merge(whole.get(key), value) for key, value in part.items()}
+    if isinstance(whole, list) and isinstance(part, list):
+        return whole + [item for item in part if item not in whole]
+    return part
+
+
+PARTS = [json.loads(path.read_text()) for path in sorted(REPO.glob("api/openapi/*.json"))]
+DOCUMENT = functools.reduce(merge, PARTS)
 METHODS = ("get", "post", "put", "patch", "delete")
 
 STATUSES_BY_ERROR_CODE = {
@@ -125,6 +135,9 @@ def check_response(operation, response):
     assert documented, f"{where} is not documented: {response.text}"
     if not operation.on_data_plane:
         assert response.headers.get("x-request-id"), f"{where} has no x-request-id"
+    if response.status_code == 204:
+        exercised.add(operation.id)
+        return None
     media_type = response.headers.get("content-type", "").split(";")[0]
     content = resolve(documented)["content"].get(media_type)
     assert content, f"{where} has the undocumented content type {media_type!r}"

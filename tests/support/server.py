@@ -21,6 +21,14 @@ from support.settings import PATIENCE
 from support.wait import until
 
 
+# For tests that say nothing of these.
+DEFAULT_TABLES = {
+    "pools": '[[pools]]\ntemplate = "base"\nready = 0\n',
+    # Whatever a guest sends then goes to a closed port of the loopback, and no further.
+    "egress": '[egress]\nresolvers = ["127.0.0.1:1"]\nupstream_proxy = "http://127.0.0.1:1"\n',
+}
+
+
 class Log:
     """A process's stderr, as it arrives."""
 
@@ -56,13 +64,16 @@ class Server:
     """
 
     open_servers: list["Server"] = []  # noqa: RUF012
+    shares_host_network = True
 
     def __init__(self, config="", user=settings.USER, own_cache=False, data_name="data"):
         self.user = user
         self.folder = Path(tempfile.mkdtemp(prefix="sandlot-test-"))
         self.data_dir = self.folder / data_name
         self.config_file = self.folder / "config.toml"
-        self.config_file.write_text(config)
+        settled = config + ("" if self.shares_host_network else "egress")
+        defaults = [table for name, table in DEFAULT_TABLES.items() if name not in settled]
+        self.config_file.write_text("\n".join([config, *defaults]))
         self.launcher = []  # Goes before each command, for example to enter a namespace.
         self.root = Path("/")  # Where this process finds the server's root folder.
         self.binary = settings.BINARY

@@ -7,7 +7,9 @@
 #include "api/e2b/handlers.h"
 #include "api/e2b/port_proxy.h"
 #include "api/e2b/requests.h"
+#include "api/network/routes.h"
 #include "api/routes.h"
+#include "api/secrets/routes.h"
 #include "base/text.h"
 
 namespace sandlot::api::e2b {
@@ -49,9 +51,9 @@ std::string_view rootOf(const http::Exchange& exchange) {
 
 Router makeRouter() {
   Router router;
-  for (const Route& route : kRoutes) {
-    router.add(std::string(route.method), std::string(route.pattern), route);
-  }
+  network::addE2bRoutes(router);
+  addRoutes(router, kRoutes);
+  secrets::addE2bSecretRoutes(router);
   return router;
 }
 

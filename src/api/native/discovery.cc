@@ -1,7 +1,7 @@
 #include "api/native/handlers.h"
 #include "base/embedded.h"
 
-SANDLOT_EMBEDDED(openApiDocument)
+SANDLOT_EMBEDDED(openApiParts)
 SANDLOT_EMBEDDED(llmsText)
 
 namespace sandlot::api::native {
@@ -16,8 +16,25 @@ std::optional<Tier> tierOf(const json::value& member) {
   return kTierNames.find(getOptional<std::string>(member, "x-space-m1-status").value_or(""));
 }
 
+// Objects are merged and arrays joined, so that a part can add to another's schemas.
+void merge(json::value& whole, const json::value& part) {
+  if (whole.is_object() && part.is_object()) {
+    for (const auto& [key, value] : part.get_object()) merge(whole.get_object()[key], value);
+  } else if (whole.is_array() && part.is_array()) {
+    json::array& items = whole.get_array();
+    for (const json::value& item : part.get_array()) {
+      if (std::ranges::count(items, item) == 0) items.push_back(item);
+    }
+  } else {
+    whole = part;
+  }
+}
+
 Reply describeUpTo(Tier last) {
-  json::object document = json::parse(openApiDocument()).as_object();
+  const json::value parts = json::parse(openApiParts());
+  json::value whole;
+  for (const json::value& part : parts.as_array()) merge(whole, part);
+  json::object& document = whole.as_object();
   json::object paths;
   for (const auto& path : document.at("paths").as_object()) {
     json::object item;

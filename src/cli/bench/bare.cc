@@ -22,7 +22,7 @@ class Bare final : public Subject {
     base_ = co_await snapshots_.obtain(spec_.release, spec_.shape);
   }
 
-  Task<Duration> createAndRun() override {
+  Task<double> createAndRun() override {
     const vmm::MachineSpec machine = snapshots_.machineSpec(spec_, folder_ / newId("bare_"));
     makePrivateFolder(machine.folder);
     cloneFile(base_.disk, machine.disk);
@@ -36,7 +36,7 @@ class Bare final : public Subject {
     co_await agent.start(command);
     const auto output = agent.readOutput(command.id);
     const link::OutputEvent first = co_await output->next();
-    const Duration taken = elapsedSince(start);
+    const double taken = millisecondsSince(start);
 
     const auto* chunk = std::get_if<link::OutputChunk>(&first);
     requireBenchOutput(chunk != nullptr ? chunk->bytes : "");
@@ -55,8 +55,6 @@ class Bare final : public Subject {
     for (const auto& guest : guests) co_await guest->destroy();
   }
 
-  Task<> close() override { return deleteAll(); }
-
  private:
   std::unique_ptr<vmm::Driver> driver_;
   fs::path folder_;
@@ -69,12 +67,10 @@ class Bare final : public Subject {
 
 }  // namespace
 
-Task<std::unique_ptr<Subject>> startBare(Settings settings, fs::path folder,
-                                         vmm::Platform& platform) {
+Task<std::unique_ptr<Subject>> startBare(Settings settings, fs::path folder) {
   settings.vmm.confinement = vmm::Confinement::BenchmarkBaseline;
   const vmm::Cgroups none;
   vmm::Choice choice = co_await vmm::chooseDriver(settings.vmm, none, folder);
-  platform = choice.driver->platform();
   auto bare = std::make_unique<Bare>(std::move(choice.driver), folder, settings.cacheDir);
   co_await bare->prepare();
   co_return bare;

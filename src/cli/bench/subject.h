@@ -1,8 +1,6 @@
 #pragma once
 
-#include "base/async.h"
-#include "cli/settings.h"
-#include "vmm/driver.h"
+#include "cli/bench/case.h"
 
 namespace sandlot::cli {
 
@@ -14,25 +12,16 @@ class Subject {
  public:
   virtual ~Subject() = default;
 
-  // Returns the time to the command's first output, which it checks. The VM is left idle.
-  virtual Task<Duration> createAndRun() = 0;
+  // Returns the milliseconds to the command's first output, which it checks. The VM is left idle.
+  virtual Task<double> createAndRun() = 0;
   // The processes that its VMs cost the host.
   virtual Task<std::vector<pid_t>> processes() = 0;
   virtual Task<> deleteAll() = 0;
-  virtual Task<> close() = 0;
 };
-
-// A server of its own, in a child process, driven through the public HTTP API.
-Task<std::unique_ptr<Subject>> startServed(Settings settings, fs::path folder);
 
 // The same VMM, base snapshot and agent, and nothing else: no server, records, jail, clock setting
 // or reseeding, and a disk that is copied before the clock starts.
-Task<std::unique_ptr<Subject>> startBare(Settings settings, fs::path folder,
-                                         vmm::Platform& platform);
-
-inline Duration elapsedSince(Deadline start) {
-  return std::chrono::duration_cast<Duration>(Deadline::clock::now() - start);
-}
+Task<std::unique_ptr<Subject>> startBare(Settings settings, fs::path folder);
 
 inline void requireBenchOutput(std::string_view output) {
   if (output != kBenchOutput) throw Error(Code::Internal, "the command's output was wrong");
