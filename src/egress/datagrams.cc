@@ -21,7 +21,7 @@ class Datagrams::UdpFlow final : public Flow {
  public:
   UdpFlow(std::shared_ptr<Datagrams> owner, const Ends& ends, Destination destination,
           std::shared_ptr<LogEntry> entry)
-      : Flow(owner->gateway_),
+      : Flow(owner->gateway_, Protocol::Udp),
         owner_(std::move(owner)),
         ends_(ends),
         destination_(std::move(destination)),

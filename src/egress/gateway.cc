@@ -36,10 +36,6 @@ Decision Gateway::decide(const Destination& destination) const {
   return decision;
 }
 
-Decision Gateway::decideLookup(std::string_view name) const {
-  return egress::decideLookup(*policy_, name);
-}
-
 Task<Resolution> Gateway::lookUp(dns::Query query, Protocol protocol) {
   std::vector<Peer> servers;
   if (const auto& chosen = policy_->resolvers) {
@@ -134,11 +130,18 @@ void Gateway::endFlows() {
   for (Flow* flow : flows_) flow->end();
 }
 
-Flow::Flow(std::shared_ptr<Gateway> gateway) : gateway_(std::move(gateway)) {
+Flow::Flow(std::shared_ptr<Gateway> gateway, Protocol protocol)
+    : gateway_(std::move(gateway)),
+      openCount_(protocol == Protocol::Tcp ? gateway_->journal().counters().tcpOpen
+                                           : gateway_->journal().counters().udpOpen) {
   gateway_->flows_.insert(this);
+  ++openCount_;
 }
 
-Flow::~Flow() { gateway_->flows_.erase(this); }
+Flow::~Flow() {
+  gateway_->flows_.erase(this);
+  --openCount_;
+}
 
 std::shared_ptr<LogEntry> describe(const Destination& destination, const Decision& decision) {
   auto entry = std::make_shared<LogEntry>();

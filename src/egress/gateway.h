@@ -39,7 +39,9 @@ class Gateway {
   void setPolicy(std::shared_ptr<const Policy> policy);
   // The policy's decision, within what this node can do.
   Decision decide(const Destination& destination) const;
-  Decision decideLookup(std::string_view name) const;
+  Decision decideLookup(std::string_view name) const {
+    return egress::decideLookup(*policy_, name);
+  }
 
   // Asks about a name that decideLookup() allows, and notes the addresses.
   Task<Resolution> lookUp(dns::Query query, Protocol protocol);
@@ -47,7 +49,6 @@ class Gateway {
   // Connects to an allowed target, through whichever proxies are in force.
   Task<std::shared_ptr<Stream>> dial(Dialer& dialer, Peer target);
 
-  size_t openFlows() const { return flows_.size(); }
   // Why no further flow may begin, if none may.
   std::optional<Decision> whyFull() const;
   void endFlows();
@@ -80,7 +81,7 @@ class Gateway {
 // A TCP connection or an exchange of datagrams. It counts against the cap while it exists.
 class Flow {
  public:
-  explicit Flow(std::shared_ptr<Gateway> gateway);
+  Flow(std::shared_ptr<Gateway> gateway, Protocol protocol);
   Flow(const Flow&) = delete;
   Flow& operator=(const Flow&) = delete;
   virtual ~Flow();
@@ -94,6 +95,7 @@ class Flow {
 
  private:
   std::shared_ptr<Gateway> gateway_;
+  uint64_t& openCount_;
 };
 
 // For the journal. It has the name that the guest claimed, or else the latest that led there.

@@ -3,8 +3,9 @@
 namespace sandlot::egress {
 
 void Journal::add(std::shared_ptr<LogEntry> entry) {
-  ++(entry->allowed ? counters_.allowed : counters_.denied);
-  entry->sequence = counters_.allowed + counters_.denied;
+  if (entry->kind == TrafficKind::Tcp)
+    ++(entry->allowed ? counters_.tcpTotal : counters_.tcpDenied);
+  entry->sequence = entries_.empty() ? 1 : entries_.back()->sequence + 1;
   entry->time = now();
   if (entries_.size() == kMaxEntries) entries_.pop_front();
   entries_.push_back(std::move(entry));

@@ -19,7 +19,7 @@ class Journal {
   void countReceived(LogEntry& entry, size_t bytes);
 
   std::vector<LogEntry> entries(uint64_t afterSequence, size_t limit) const;
-  const Counters& counters() const { return counters_; }
+  Counters& counters() { return counters_; }
 
  private:
   std::deque<std::shared_ptr<const LogEntry>> entries_;

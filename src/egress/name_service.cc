@@ -87,7 +87,7 @@ Task<std::optional<std::string>> answerQuery(Gateway& gateway, std::string bytes
 }
 
 Task<> serveNamesOverTcp(std::shared_ptr<Gateway> gateway, link::Agent agent, uint64_t attempt) {
-  return NameConnection::serve(std::make_unique<NameConnection>(std::move(gateway)),
+  return NameConnection::serve(std::make_unique<NameConnection>(std::move(gateway), Protocol::Tcp),
                                std::move(agent), attempt);
 }
 

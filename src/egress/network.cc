@@ -166,9 +166,7 @@ std::vector<LogEntry> Network::log(const std::string& id, uint64_t afterSequence
 Counters Network::counters(const std::string& id) const {
   Gateway* gateway = state_->find(id);
   if (gateway == nullptr) return {};
-  Counters counters = gateway->journal().counters();
-  counters.openConnections = gateway->openFlows();
-  return counters;
+  return gateway->journal().counters();
 }
 
 }  // namespace sandlot::egress

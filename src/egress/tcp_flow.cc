@@ -31,7 +31,7 @@ class TcpFlow final : public Flow {
  public:
   TcpFlow(std::shared_ptr<Gateway> gateway, std::shared_ptr<link::OutgoingTraffic> traffic,
           uint64_t attempt, Destination destination)
-      : Flow(std::move(gateway)),
+      : Flow(std::move(gateway), Protocol::Tcp),
         traffic_(std::move(traffic)),
         attempt_(attempt),
         destination_(std::move(destination)),

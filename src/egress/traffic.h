@@ -31,9 +31,10 @@ struct LogEntry {
 struct Counters {
   uint64_t bytesSent = 0;  // By the guest.
   uint64_t bytesReceived = 0;
-  uint64_t openConnections = 0;
-  uint64_t allowed = 0;  // Entries ever logged as such.
-  uint64_t denied = 0;
+  uint64_t tcpOpen = 0;
+  uint64_t tcpTotal = 0;  // Those that were allowed.
+  uint64_t tcpDenied = 0;
+  uint64_t udpOpen = 0;
 };
 
 }  // namespace sandlot::egress
