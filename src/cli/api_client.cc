@@ -102,6 +102,14 @@ Task<std::unique_ptr<http::Call>> ApiClient::start(std::string method, std::stri
   return client_.start(requestFor(std::move(method), path), bodyLength);
 }
 
+Task<std::unique_ptr<http::Call>> ApiClient::startEvents(std::string path,
+                                                         std::string lastEventId) {
+  http::RequestHead request = requestFor("GET", path);
+  request.headers.add("Accept", "text/event-stream");
+  if (!lastEventId.empty()) request.headers.add("Last-Event-ID", lastEventId);
+  return client_.start(std::move(request));
+}
+
 Task<http::ResponseHead> ApiClient::awaitSuccess(http::Call& call) const {
   const http::ResponseHead head = co_await call.response();
   if (head.status / 100 == 2) co_return head;

@@ -31,6 +31,8 @@ class ApiClient {
   // A request whose body and answer are streamed. The body is chunked if it has no length.
   Task<std::unique_ptr<http::Call>> start(std::string method, std::string path,
                                           std::optional<uint64_t> bodyLength);
+  // A GET for server-sent events, from after the one with that id unless it is empty.
+  Task<std::unique_ptr<http::Call>> startEvents(std::string path, std::string lastEventId);
   Task<http::ResponseHead> awaitSuccess(http::Call& call) const;
 
   // All pages. The filter is empty, or encoded parameters that each begin with "&".

@@ -4,6 +4,7 @@
 #include "guest/boot.h"
 #include "guest/export/serve.h"
 #include "guest/files/services.h"
+#include "guest/net/network.h"
 #include "guest/ports.h"
 #include "guest/process_table.h"
 #include "guest/transport.h"
@@ -25,6 +26,7 @@ namespace {
   serveWatchers(dispatcher, machine);
   serveChanges(dispatcher, machine);
   servePorts(dispatcher);
+  serveNetwork(dispatcher);
   tree::serve(dispatcher, std::move(disk));
   serveTrust(dispatcher, machine);
 
