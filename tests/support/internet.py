@@ -241,6 +241,8 @@ class Internet:
 class InsideServer(Server):
     """Its two ports are relayed to the same ports of the test's own loopback."""
 
+    shares_host_network = False
+
     def __init__(self, internet, config, **options):
         super().__init__(config, **options)
         self.internet = internet

@@ -67,10 +67,10 @@ void addCounters(json::object& stats, const Services& services, const std::strin
   stats["network_tx_bytes"] = counters.bytesSent;
   stats["network_rx_bytes"] = counters.bytesReceived;
   stats["bytes_forwarded"] = counters.bytesSent + counters.bytesReceived;
-  stats["tcp_active_connections"] = counters.openConnections;
-  stats["tcp_total_connections"] = counters.allowed;
-  stats["tcp_denied_connections"] = counters.denied;
-  stats["udp_active_mappings"] = 0;
+  stats["tcp_active_connections"] = counters.tcpOpen;
+  stats["tcp_total_connections"] = counters.tcpTotal;
+  stats["tcp_denied_connections"] = counters.tcpDenied;
+  stats["udp_active_mappings"] = counters.udpOpen;
 }
 
 }  // namespace sandlot::api::network
