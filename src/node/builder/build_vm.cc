@@ -17,6 +17,8 @@ namespace sandlot::node::build {
 namespace {
 
 constexpr int64_t kLeastDiskMib = 64;
+// Compilers and package managers need more than most templates do.
+constexpr int64_t kLeastMemoryMib = 1024;
 
 void requireSuccess(const link::Exit& exit) {
   if (exit.code == 0) return;
@@ -34,6 +36,7 @@ BuildVm::BuildVm(Host& host, const BuildJob& job, const fs::path& workFolder)
 
 Task<> BuildVm::boot(vmm::Shape shape, std::vector<std::string> layers,
                      std::vector<fs::path> changes) {
+  shape.memoryMib = std::max(shape.memoryMib, kLeastMemoryMib);
   reservation_ = host_.capacity.reserve(shape);
   SandboxSpec spec{.release = {.layers = std::move(layers)}, .shape = shape};
   co_await offload([&] {

@@ -18,7 +18,7 @@ namespace {
 
 // Rises when a step would give other files than those that are cached for it.
 constexpr int kCacheVersion = 1;
-constexpr vmm::Shape kDefaultShape{.vcpus = 1, .memoryMib = 1024, .diskMib = 4096};
+constexpr vmm::Shape kDefaultShape{.vcpus = 1, .memoryMib = 512, .diskMib = 4096};
 
 // The indexes of the last stage and of those that it needs.
 std::set<size_t> neededStages(const image::BuildPlan& plan) {
@@ -232,7 +232,10 @@ class Build {
     release_.builtAt = now();
     release_.digest = release_.computeDigest();
     job_.log->say(kFinalStep, "Preparing the snapshot that sandboxes start from");
-    co_await host_.snapshots.obtain(release_, release_.shape);
+    const SnapshotWatch watch{
+        .log = [log = job_.log](const std::string& line) { log->relay(kFinalStep, line); },
+        .stop = job_.stop};
+    co_await host_.snapshots.obtain(release_, release_.shape, watch);
   }
 
   Host& host_;

@@ -1,0 +1,81 @@
+#include "cli/bench/rebuild.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/ids.h"
+#include "cli/bench/bench_server.h"
+
+namespace sandlot::cli {
+namespace {
+
+// A round boots two VMs.
+constexpr int kMostRounds = 5;
+constexpr int kCopies = 18;
+const std::string kBuilds = "/templates/rebuilt/builds";
+
+// The steps do next to no work, which is the hardest case for the cache to win.
+std::string dockerfileWith(const std::string& mark) {
+  std::string text = fmt::format("FROM base\nRUN echo {} >/mark\n", mark);
+  for (int number = 0; number < kCopies; ++number) {
+    text += fmt::format("COPY <<END /app/{0}\nfile {0}\nEND\n", number);
+  }
+  return text + "RUN cat /app/* >/all\n";
+}
+
+// Returns the release's digest.
+Task<std::string> build(BenchServer& server, std::string dockerfile) {
+  json::object request;
+  request["dockerfile"] = dockerfile;
+  json::value record = co_await server.api().send("POST", kBuilds, request);
+  http::RequestHead head{"GET", "/v1" + kBuilds + "/" + getText(record, "id")};
+  head.headers.set("Authorization", "Bearer " + server.address().apiKey);
+  head.headers.set("Prefer", "wait=60");
+  http::Client client(http::Url::parse(server.address().url));
+  const std::string noBody;
+  while (record.at("completed_at").is_null()) {
+    const http::Response response = co_await client.fetch(head, noBody);
+    record = json::parse(response.body);
+  }
+  if (record.at("state") != "succeeded") throw Error(Code::Internal, getText(record, "error"));
+  co_return getText(record, "content_hash");
+}
+
+Task<> requireMark(BenchServer& server, std::string mark) {
+  json::object request;
+  request["template"] = "rebuilt";
+  const std::string id = co_await server.create(request);
+  const std::vector<std::string> command{"cat", "/mark"};
+  const BenchServer::Output output = co_await server.run(id, command);
+  if (output.text != mark + "\n") throw Error(Code::Internal, "the template has the wrong files");
+  co_await server.deleteAll();
+}
+
+Task<> measure(const BenchRun& run, BenchServer& server, Comparison& row) {
+  for (int round = 0; round < std::min(run.rounds, kMostRounds); ++round) {
+    run.stopIfInterrupted();
+    const std::string mark = newId("");
+    const std::string dockerfile = dockerfileWith(mark);
+    Deadline start = Deadline::clock::now();
+    const std::string first = co_await build(server, dockerfile);
+    row.baseline.push_back(millisecondsSince(start));
+    start = Deadline::clock::now();
+    const std::string second = co_await build(server, dockerfile);
+    row.measured.push_back(millisecondsSince(start));
+    if (first != second) throw Error(Code::Internal, "the second build gave another release");
+    co_await requireMark(server, mark);
+  }
+}
+
+}  // namespace
+
+Task<std::vector<Comparison>> benchRebuild(const BenchRun& run) {
+  std::vector<Comparison> rows{
+      {"rebuild", "a build of 20 steps with nothing changed / its first build", "ms"}};
+  const BenchServer::Work work = [&](BenchServer& server) { return measure(run, server, rows[0]); };
+  co_await BenchServer::serve(run, "", work);
+  co_return rows;
+}
+
+}  // namespace sandlot::cli
