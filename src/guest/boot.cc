@@ -77,6 +77,19 @@ std::string mountLayers() {
   return list;
 }
 
+// A container engine lays overlays of its own, which cannot stand on one. The folder comes with the
+// modules' layer. If an image has put something else or its own files there, that stays.
+void keepOffOverlay(const std::string& name) {
+  const fs::path folder = "/next/var/lib/" + name;
+  std::error_code absent;
+  if (fs::canonical(folder, absent) != folder || !fs::is_directory(folder) || !fs::is_empty(folder)) {
+    return;
+  }
+  const std::string source = "/disk/" + name;
+  mkdir(source.c_str(), 0710);
+  mountOn(folder, nullptr, MS_BIND, {}, source.c_str());
+}
+
 Fd enterRoot() {
   const std::string layers = mountLayers();
   mountOn("/disk", "ext4", MS_NOATIME, "noinit_itable", awaitDisk(0).c_str());
@@ -86,6 +99,8 @@ Fd enterRoot() {
       "/next", "overlay", MS_NOATIME,
       "lowerdir=" + layers + ",upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=on");
   Fd disk = openFile("/disk", O_RDONLY | O_DIRECTORY);
+  keepOffOverlay("docker");
+  keepOffOverlay("containerd");
   for (const std::string folder : {"/dev", "/proc", "/sys"}) {
     mountOn("/next" + folder, nullptr, MS_MOVE, {}, folder.c_str());
   }
@@ -105,6 +120,8 @@ void furnishRoot() {
   fs::create_symlink("/proc/self/fd/0", "/dev/stdin");
   fs::create_symlink("/proc/self/fd/1", "/dev/stdout");
   fs::create_symlink("/proc/self/fd/2", "/dev/stderr");
+  // Through this the kernel loads modules as they are needed, whatever the image has.
+  writeFile("/proc/sys/kernel/modprobe", "/usr/lib/sandlot/modprobe");
   for (const char* folder : {"/tmp", "/run/lock"}) {
     if (mkdir(folder, 0) == 0) chmod(folder, 01777);
   }

@@ -54,6 +54,18 @@ void reseed(const Fd& random, std::string_view entropy) {
   checked(ioctl(random.get(), RNDRESEEDCRNG), "reseed the random generator");
 }
 
+// For servers that began before the snapshot, in the form of /proc/PID/environ.
+void publish(const link::Environment& environment) {
+  std::string entries;
+  for (const auto& [name, value] : environment) entries.append(name + "=" + value).push_back('\0');
+  try {
+    writeFile("/run/sandlot/environment.new", entries, 0644);
+    fs::rename("/run/sandlot/environment.new", "/run/sandlot/environment");
+  } catch (const std::exception& failure) {
+    report(failure.what());
+  }
+}
+
 uint64_t busyMicroseconds() {
   enum Column : size_t { kUser, kNice, kSystem, kIdle, kWait, kIrq, kSoftIrq };
   const std::string table = readFile("/proc/stat");
@@ -91,6 +103,7 @@ void Machine::identify(link::IdentifyRequest request) {
   const std::string& hostname = request.identity.hostname;
   if (!hostname.empty() && hostname != identity_.hostname)
     rename(hostname.substr(0, HOST_NAME_MAX));
+  if (request.identity.environment != identity_.environment) publish(request.identity.environment);
   identity_ = std::move(request.identity);
 }
 

@@ -5,11 +5,14 @@
 
 #include <csignal>
 
+#include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
+#include "egress/network.h"
 #include "image/built_in.h"
 #include "image/snapshot.h"
 #include "node/guest.h"
+#include "node/start_command.h"
 
 namespace sandlot::node {
 namespace {
@@ -17,9 +20,8 @@ namespace {
 // Rises when make() would give a snapshot that should replace the older ones.
 constexpr int kRecipeVersion = 1;
 
-Task<> capture(Guest& guest, link::Identity identity, vmm::SavedFiles files) {
+Task<> capture(Guest& guest, vmm::SavedFiles files) {
   const link::Agent agent = guest.agent(kStartPatience);
-  co_await agent.identify(identity);
   co_await warmUp(agent);
   co_await agent.flush();
   co_await guest.machine().pause();
@@ -56,6 +58,11 @@ link::Identity identityOf(const SandboxSpec& spec) {
   return identity;
 }
 
+void BaseSnapshots::useNetwork(egress::Network& network, PolicyCompiler compile) {
+  network_ = &network;
+  compile_ = std::move(compile);
+}
+
 Task<> BaseSnapshots::sweep() {
   const auto folders = co_await offload([&] {
     makePrivateFolder(workFolder_);
@@ -80,15 +87,24 @@ Task<> BaseSnapshots::abandon() {
 }
 
 Task<BaseSnapshot> BaseSnapshots::obtain(image::Release release, vmm::Shape shape) {
+  return obtain(std::move(release), shape, SnapshotWatch());
+}
+
+Task<BaseSnapshot> BaseSnapshots::obtain(image::Release release, vmm::Shape shape,
+                                         SnapshotWatch watch) {
   json::object labels = co_await foundation(release);
   labels["shape"] = vmm::toJson(shape);
-  const vmm::BootSource source = co_await bootSource();
   const SandboxSpec spec{.release = release, .shape = shape};
-  const image::Library::Maker maker = [&](fs::path output) { return make(spec, source, output); };
-  const image::Bundle bundle =
-      co_await library_.obtain("snapshot", json::serialize(labels), maker, labels);
+  const image::Library::Maker maker = [&](fs::path output) { return make(spec, watch, output); };
+  const std::string recipe = json::serialize(labels);
+  // A tenant's memory stays out of the cache, which other servers may read.
+  Task<image::Bundle> obtaining = release.organizationId.empty()
+                                      ? library_.obtain("snapshot", recipe, maker, labels)
+                                      : library_.obtainPrivately("snapshot", recipe, maker, labels);
+  const image::Bundle bundle = co_await std::move(obtaining);
   const auto path = [&](const char* name) { return library_.blob(bundle.blobs.at(name)); };
-  co_return BaseSnapshot{{path("state"), path("memory")}, path("disk"), bundle.blobs.at("memory")};
+  co_return BaseSnapshot{{path("state"), path("memory")}, path("disk"), bundle.blobs.at("memory"),
+                         getText(labels, "modules")};
 }
 
 Task<std::vector<BaseSnapshotInfo>> BaseSnapshots::list(image::Release release) {
@@ -110,9 +126,16 @@ Task<vmm::BootSource> BaseSnapshots::bootSource() {
   co_return vmm::BootSource{library_.blob(files.kernel), library_.blob(files.initramfs)};
 }
 
-vmm::MachineSpec BaseSnapshots::machineSpec(const SandboxSpec& spec, const fs::path& folder) const {
+Task<std::string> BaseSnapshots::modulesBlob() {
+  const image::BootFiles files = co_await image::obtainBootFiles(library_);
+  co_return "";  // files.modules;
+}
+
+vmm::MachineSpec BaseSnapshots::machineSpec(const SandboxSpec& spec, const fs::path& folder,
+                                            const std::string& modulesBlob) const {
   vmm::MachineSpec machine{
       .id = folder.filename(), .folder = folder, .shape = spec.shape, .disk = folder / "disk"};
+  if (!modulesBlob.empty()) machine.layers.push_back(library_.blob(modulesBlob));
   for (const std::string& layer : spec.release.layers) {
     machine.layers.push_back(library_.blob(layer));
   }
@@ -127,6 +150,8 @@ Task<json::object> BaseSnapshots::foundation(image::Release release) {
   labels["release"] = release.digest;
   labels["kernel"] = files.kernel;
   labels["initramfs"] = files.initramfs;
+  const std::string modules = co_await modulesBlob();
+  labels["modules"] = modules;
   labels["platform"] = driver_.platform().toJson();
   // KVM's state may not load under another host kernel, and a new snapshot costs only one boot.
   utsname host{};
@@ -135,14 +160,39 @@ Task<json::object> BaseSnapshots::foundation(image::Release release) {
   co_return labels;
 }
 
-Task<> BaseSnapshots::make(SandboxSpec spec, vmm::BootSource source, fs::path output) {
+Task<> BaseSnapshots::start(std::string id, std::shared_ptr<Guest> guest, image::Release release,
+                            SnapshotWatch watch) {
+  if (release.startCommand.empty() && release.readyCommand.empty()) co_return;
+  const link::Agent agent = guest->agent(kStartPatience);
+  const Defer disconnect([&] {
+    if (network_ == nullptr) return;
+    network_->disconnect(id);
+    network_->forget(id);
+  });
+  if (network_ != nullptr) {
+    // What is built in needs no network, and is shared by all tenants.
+    if (compile_ && !release.organizationId.empty()) {
+      const auto policy = co_await compile_(release.organizationId, release.network);
+      network_->setPolicy(id, policy);
+    }
+    network_->connect(id, guest);
+    co_await network_->prepareGuest(id, agent);
+  }
+  const StartOptions options{.log = watch.log};
+  co_await startServers(agent, release, options);
+}
+
+Task<> BaseSnapshots::make(SandboxSpec spec, SnapshotWatch watch, fs::path output) {
+  const vmm::BootSource source = co_await bootSource();
+  const std::string modules = co_await modulesBlob();
   if (abandoned_) throw Error(Code::ServiceUnavailable, "the server is shutting down");
   log::info("booting {} once, for its snapshot with {} vCPU, {} MiB of memory and {} MiB of disk",
             spec.release.name, spec.shape.vcpus, spec.shape.memoryMib, spec.shape.diskMib);
-  const vmm::MachineSpec machine = machineSpec(spec, workFolder_ / newId("boot_"));
+  const vmm::MachineSpec machine = machineSpec(spec, workFolder_ / newId("boot_"), modules);
   building_[machine.id] = nullptr;
   std::shared_ptr<Guest> guest;
   std::optional<Error> failure;
+  bool booted = false;
   try {
     co_await offload([&] {
       makePrivateFolder(machine.folder);
@@ -151,7 +201,12 @@ Task<> BaseSnapshots::make(SandboxSpec spec, vmm::BootSource source, fs::path ou
     guest = co_await Guest::boot(driver_, machine, source);
     building_[machine.id] = guest;
     buildsChanged_.notify();
-    co_await capture(*guest, identityOf(spec), image::Snapshot::filesIn(machine.folder));
+    const std::stop_callback killer(watch.stop, [&] { guest->machine().process()->signal(SIGKILL); });
+    const link::Agent agent = guest->agent(kStartPatience);
+    co_await agent.identify(identityOf(spec));
+    booted = true;
+    co_await start(machine.id, guest, spec.release, watch);
+    co_await capture(*guest, image::Snapshot::filesIn(machine.folder));
     co_await offload([&] {
       for (const char* name : {"state", "memory", "disk"}) {
         cloneFile(machine.folder / name, output / name);
@@ -160,11 +215,16 @@ Task<> BaseSnapshots::make(SandboxSpec spec, vmm::BootSource source, fs::path ou
   } catch (const std::exception&) {
     failure = Error::current();
   }
+  const bool stillRan = booted && !guest->hasEnded();
   if (guest) co_await guest->destroy();
   co_await offload([&] { removeQuietly(machine.folder); });
   building_.erase(machine.id);
   buildsChanged_.notify();
   if (!failure) co_return;
+  if (stillRan) {
+    throw Error(failure->code(), fmt::format("the template {} did not start: {}",
+                                             spec.release.name, failure->what()));
+  }
   throw Error(failure->code(),
               fmt::format("the template {} did not boot: {}{}", spec.release.name, failure->what(),
                           guest ? "; its console ended " + lastWords(guest->recentConsole()) : ""));

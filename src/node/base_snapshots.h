@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stop_token>
+
 #include "image/library.h"
 #include "link/host/agent.h"
 #include "link/messages.h"
@@ -18,6 +20,17 @@ struct BaseSnapshot {
   vmm::SavedFiles files;
   fs::path disk;
   std::string memoryBlob;
+  std::string modulesBlob;
+};
+
+// Turns a release's `network` into the policy that its start command runs under.
+using PolicyCompiler = std::function<Task<std::shared_ptr<const egress::Policy>>(
+    std::string organizationId, json::object network)>;
+
+// For whoever wants to see a base snapshot being made.
+struct SnapshotWatch {
+  std::function<void(std::string line)> log;  // Hears the start and ready commands.
+  std::stop_token stop;
 };
 
 // Makes one for each release and shape, the first time that it is needed.
@@ -27,25 +40,36 @@ class BaseSnapshots {
   BaseSnapshots(vmm::Driver& driver, image::Library& library, fs::path workFolder)
       : driver_(driver), library_(library), workFolder_(std::move(workFolder)) {}
 
+  // Without this, start commands reach nothing.
+  void useNetwork(egress::Network& network, PolicyCompiler compile);
+
   // Ends the VMs of builds that a crash cut short.
   Task<> sweep();
   // Makes the builds under way fail, and waits until they have.
   Task<> abandon();
 
   Task<BaseSnapshot> obtain(image::Release release, vmm::Shape shape);
+  Task<BaseSnapshot> obtain(image::Release release, vmm::Shape shape, SnapshotWatch watch);
   Task<std::vector<BaseSnapshotInfo>> list(image::Release release);
 
   Task<vmm::BootSource> bootSource();
+  // The layer that holds that kernel's modules. A restored VM needs the one that it booted with.
+  Task<std::string> modulesBlob();
   // For a VM whose disk is `folder`/disk.
-  vmm::MachineSpec machineSpec(const SandboxSpec& spec, const fs::path& folder) const;
+  vmm::MachineSpec machineSpec(const SandboxSpec& spec, const fs::path& folder,
+                               const std::string& modulesBlob = {}) const;
 
  private:
-  Task<> make(SandboxSpec spec, vmm::BootSource source, fs::path output);
+  Task<> make(SandboxSpec spec, SnapshotWatch watch, fs::path output);
+  Task<> start(std::string id, std::shared_ptr<Guest> guest, image::Release release,
+               SnapshotWatch watch);
   Task<json::object> foundation(image::Release release);
 
   vmm::Driver& driver_;
   image::Library& library_;
   fs::path workFolder_;
+  egress::Network* network_ = nullptr;
+  PolicyCompiler compile_;
   std::map<std::string, std::shared_ptr<Guest>> building_;  // A guest is null until it runs.
   Signal buildsChanged_;
   bool abandoned_ = false;

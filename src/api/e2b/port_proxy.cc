@@ -14,6 +14,8 @@ namespace {
 
 using store::Visibility;
 
+constexpr uint16_t kInterpreterPort = 49999;
+
 // What was decided for the port itself comes before the sandbox's default.
 Visibility visibilityOf(const Destination& destination, const store::Inbound& inbound,
                         const std::optional<store::Exposure>& exposure) {
@@ -48,6 +50,20 @@ Error tokenNeeded(const http::Exchange& exchange) {
                       "'e2b-traffic-access-token', or a current attach token of a session for this "
                       "port as 'Authorization: Bearer TOKEN'",
                       hasOne ? "invalid" : "missing")};
+}
+
+// E2B's clients send the sandbox's access token with a cell, but not with requests about contexts.
+bool runsCell(const http::Exchange& exchange, const Destination& destination) {
+  const auto& segments = exchange.target().segments;
+  return destination.port == kInterpreterPort && !segments.empty() && segments.front() == "execute";
+}
+
+void requireAccessToken(const Services& services, const http::Exchange& exchange,
+                        const Destination& destination) {
+  if (secretsEqual(exchange.header("X-Access-Token"), envdToken(services, destination.sandboxId))) {
+    return;
+  }
+  throw Error(Code::Unauthorized, "running code takes the sandbox's access token in X-Access-Token");
 }
 
 std::string expandMask(std::string mask, uint16_t port) {
@@ -91,7 +107,10 @@ Task<> proxyToPort(const Services& services, http::Exchange& exchange, Destinati
   if (visibilityOf(destination, inbound, exposure) == Visibility::Private && !visit->showedToken) {
     throw tokenNeeded(exchange);
   }
-  const control::Access access = co_await reach(services, destination);
+  const bool isCell = runsCell(exchange, destination);
+  if (isCell && !session) requireAccessToken(services, exchange, destination);
+  const control::Use use = isCell ? control::Use::Command : control::Use::Access;
+  const control::Access access = co_await reach(services, destination, use);
   std::unique_ptr<proxy::SessionHold> hold;
   if (session) hold = co_await proxy::SessionHold::take(services, exchange, *session);
   proxy::Forwarding forwarding = plan(services, exchange, destination, inbound);

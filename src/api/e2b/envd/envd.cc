@@ -90,7 +90,8 @@ Task<Reply> dispatch(const Services& services, http::Exchange& exchange,
     if (route == Route::Health) co_return Reply{204};
     requireSignature(exchange, route, token);
   }
-  const control::Access access = co_await reach(services, destination);
+  const control::Use use = route == Route::Process ? control::Use::Command : control::Use::Access;
+  const control::Access access = co_await reach(services, destination, use);
   if (route == Route::Health) co_return Reply{204};
   if (route == Route::Metrics) co_return co_await reportMetrics(access);
   if (route == Route::Files) co_return co_await serveFiles(exchange, access.agent);
