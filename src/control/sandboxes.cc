@@ -62,6 +62,7 @@ Task<> Sandboxes::recover() {
 Task<> Sandboxes::shutDown(bool keepRunning) {
   shuttingDown_ = true;
   co_await runner_->awaitAccepts();
+  co_await runner_->snapshots().close();
   std::vector<Task<>> suspensions;
   for (const auto& entry : runner_->entries()) {
     if (!keepRunning) suspensions.push_back(suspendForShutdown(entry));
@@ -124,16 +125,16 @@ Task<store::Operation> Sandboxes::create(Caller caller, NewSandbox request,
 
 Task<store::Operation> Sandboxes::submit(Caller caller, std::string id, Action action,
                                          store::IdempotencyKey key) {
-  return accept(std::move(caller), std::move(id), action, {}, std::move(key));
+  return submit(std::move(caller), std::move(id), action, json::object(), std::move(key));
 }
 
 Task<store::Operation> Sandboxes::update(Caller caller, std::string id, json::object changes,
                                          store::IdempotencyKey key) {
-  return accept(std::move(caller), std::move(id), Action::Update, std::move(changes),
+  return submit(std::move(caller), std::move(id), Action::Update, std::move(changes),
                 std::move(key));
 }
 
-Task<store::Operation> Sandboxes::accept(Caller caller, std::string id, Action action,
+Task<store::Operation> Sandboxes::submit(Caller caller, std::string id, Action action,
                                          json::object arguments, store::IdempotencyKey key) {
   refuseIfShuttingDown();
   auto entry = runner_->find(id);

@@ -61,6 +61,8 @@ class Sandboxes {
   Task<store::Operation> create(Caller caller, NewSandbox request, store::IdempotencyKey key);
   Task<store::Operation> submit(Caller caller, std::string id, store::Action action,
                                 store::IdempotencyKey key);
+  Task<store::Operation> submit(Caller caller, std::string id, store::Action action,
+                                json::object arguments, store::IdempotencyKey key);
   // lifecycle/settings.h names the members of `changes`.
   Task<store::Operation> update(Caller caller, std::string id, json::object changes,
                                 store::IdempotencyKey key);
@@ -112,8 +114,6 @@ class Sandboxes {
 
  private:
   std::shared_ptr<Entry> require(const Caller& caller, const std::string& id) const;
-  Task<store::Operation> accept(Caller caller, std::string id, store::Action action,
-                                json::object arguments, store::IdempotencyKey key);
   Task<> suspendForShutdown(std::shared_ptr<Entry> entry);
   void refuseIfShuttingDown() const;
 

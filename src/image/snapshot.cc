@@ -1,133 +1,178 @@
 #include "image/snapshot.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 namespace sandlot::image {
 namespace {
 
-constexpr int kSnapshotFormat = 1;
+constexpr int kSnapshotFormat = 2;
 constexpr std::string_view kManifestName = "snapshot.json";
+constexpr std::string_view kHashesName = "disk.hashes";
 
-// Offsets and lengths in turn, in pages.
-json::array toJson(const Extents& extents) {
-  json::array numbers;
-  for (const Extent& extent : extents) {
-    numbers.push_back(extent.offset / kPageSize);
-    numbers.push_back(extent.length / kPageSize);
-  }
-  return numbers;
-}
-
-Extents extentsFromJson(const json::array& numbers) {
-  Extents extents;
-  for (size_t index = 0; index < numbers.size(); index += 2) {
-    extents.push_back({numbers.at(index).to_number<uint64_t>() * kPageSize,
-                       numbers.at(index + 1).to_number<uint64_t>() * kPageSize});
-  }
-  return extents;
-}
-
-Error unusable(const std::string& message) {
-  return Error(Code::FailedPrecondition, message).with("snapshot", "unusable");
-}
-
-Error damaged(const fs::path& folder, std::string_view how) {
-  return unusable(fmt::format("the snapshot in {} is damaged: {}", folder.string(), how));
+// Rewrites the file without the pages that `older` has already, and returns the others. QEMU cannot
+// tell a page that changed since the last snapshot from one that changed before it.
+Extents withoutRepeats(const fs::path& path, const Extents& saved, const Layers& older) {
+  const Fd file = openFile(path);
+  Extents changed = subtract(saved, older.sameAs(file, saved));
+  if (changed != saved) copyExtents(file, createSparseFile(path, file.size()), changed);
+  return changed;
 }
 
 }  // namespace
-
-bool isUnusable(const Error& error) { return error.detail("snapshot") == "unusable"; }
 
 vmm::SavedFiles Snapshot::filesIn(const fs::path& folder) {
   return {folder / "state", folder / "memory"};
 }
 
-void Snapshot::seal(const fs::path& folder, const vmm::Platform& platform,
-                    const vmm::SavedMemory& saved, const std::optional<Snapshot>& origin,
-                    const std::string& base) {
-  const vmm::SavedFiles files = filesIn(folder);
-  const Fd memory = openFile(files.memory, O_RDWR);
-  Snapshot snapshot;
-  snapshot.folder_ = folder;
-  snapshot.extents_ = saved.extents;
-  if (!saved.whole) snapshot.base_ = origin ? origin->base_ : base;
-  // Taking over the origin's other pages keeps every snapshot one step from its base.
-  if (!saved.whole && origin) {
-    origin->verify([](uint64_t, std::string_view) {});
-    const Extents inherited = subtract(origin->extents_, saved.extents);
-    copyExtents(openFile(filesIn(origin->folder_).memory), memory, inherited);
-    snapshot.extents_ = unite(inherited, saved.extents);
-  }
-  memory.sync();
-  syncPath(files.state);
-  writeDocument(folder / kManifestName, kSnapshotFormat,
-                {{"platform", platform.toJson()},
-                 {"base", snapshot.base_},
-                 {"memory_bytes", memory.size()},
-                 {"xxh3", snapshot.checksum([](uint64_t, std::string_view) {})},
-                 {"pages", toJson(snapshot.extents_)}});
-}
-
 std::optional<Snapshot> Snapshot::open(const fs::path& folder) {
   if (!fs::exists(folder)) return std::nullopt;
-  const auto document = readDocument(folder / kManifestName, kSnapshotFormat);
-  if (!document) throw damaged(folder, "it has no manifest");
+  const fs::path path = folder / kManifestName;
+  json::error_code broken;
+  json::parse(readFileIfPresent(path).value_or(""), broken);
+  if (broken) throw damagedSnapshot(folder, "its manifest is missing or cannot be read");
+  const json::value manifest = readDocument(path, kSnapshotFormat).value();
+  Snapshot snapshot(folder);
   try {
-    Snapshot snapshot;
-    snapshot.folder_ = folder;
-    snapshot.platform_ = vmm::Platform::fromJson(document->at("platform"));
-    snapshot.base_ = getText(*document, "base");
-    snapshot.memoryBytes_ = get<uint64_t>(*document, "memory_bytes");
-    snapshot.checksum_ = getText(*document, "xxh3");
-    snapshot.extents_ = extentsFromJson(document->at("pages").as_array());
-    return snapshot;
-  } catch (const std::exception&) {
-    throw damaged(folder, "its manifest lacks a field");
+    manifest.at("format") == 1 ? snapshot.readFirstFormat(manifest) : snapshot.read(manifest);
+  } catch (const std::logic_error&) {
+    throw damagedSnapshot(folder, "its manifest lacks a field");
+  } catch (const boost::system::system_error&) {
+    throw damagedSnapshot(folder, "its manifest has a field of the wrong type");
   }
+  return snapshot;
+}
+
+std::optional<Foundation> Snapshot::foundationIn(const fs::path& folder) {
+  json::error_code broken;
+  const json::value manifest =
+      json::parse(readFileIfPresent(folder / kManifestName).value_or(""), broken);
+  const auto text = [&](std::string_view pointer) {
+    const json::value* value = manifest.find_pointer(pointer, broken);
+    return std::string(value != nullptr && value->is_string() ? value->get_string().c_str() : "");
+  };
+  if (broken) return std::nullopt;
+  return Foundation{text("/base"), text("/modules")};
+}
+
+void Snapshot::addMemory(const vmm::Platform& platform, const vmm::SavedMemory& saved,
+                         const std::optional<Snapshot>& origin, const Foundation& foundation) {
+  const fs::path top = filesIn(folder_).memory;
+  platform_ = platform;
+  foundation_ = origin ? origin->foundation_ : foundation;
+  const bool buildsOnOrigin = origin && (!saved.whole || foundation_.memory.empty());
+  const Layers older = buildsOnOrigin ? origin->memory_ : Layers();
+  Extents extents = saved.extents;
+  if (saved.whole) {
+    foundation_.memory.clear();
+    // What a whole memory leaves out is zero now, and must hide what was there.
+    extents = unite(extents, subtract(older.extents(), extents));
+  }
+  memory_ = Layers::stack(top, withoutRepeats(top, extents, older), older);
+  memory_.checksumTop();
+}
+
+void Snapshot::shareMemory(const Snapshot& other) {
+  platform_ = other.platform_;
+  foundation_ = other.foundation_;
+  memory_ = other.memory_.linkedAs(filesIn(folder_).memory);
+  // A copy, since a driver changes who may read it.
+  cloneFile(filesIn(other.folder_).state, filesIn(folder_).state);
+}
+
+void Snapshot::addDisk(SavedDisk disk) {
+  disk_ = std::move(disk.layers);
+  writeFile(folder_ / kHashesName, disk.hashes);
+}
+
+void Snapshot::seal(Durability durability) const {
+  if (durability == Durability::PowerCut) {
+    for (const auto& file : fs::directory_iterator(folder_)) syncPath(file);
+  }
+  json::object manifest = describe();
+  manifest["xxh3"] = checksum();
+  writeDocument(folder_ / kManifestName, kSnapshotFormat, std::move(manifest), durability);
+}
+
+SavedDisk Snapshot::disk() const {
+  return {disk_, readFileIfPresent(folder_ / kHashesName).value_or("")};
+}
+
+uint64_t Snapshot::addedBytes() const {
+  uint64_t total = 0;
+  for (const fs::path& file : {filesIn(folder_).state, filesIn(folder_).memory, diskIn(folder_)}) {
+    if (fs::exists(file)) total += allocatedBytes(file);
+  }
+  return total;
 }
 
 void Snapshot::requirePlatform(const vmm::Platform& platform) const {
   if (platform_ == platform) return;
-  throw unusable(fmt::format("it was saved by {}, and this server runs {}", platform_.describe(),
-                             platform.describe()));
+  throw foreignSnapshot(fmt::format("it was saved by {}, and this server runs {}",
+                                    platform_.describe(), platform.describe()));
 }
 
-void Snapshot::flatten(const Library& library, const fs::path& target) const {
-  if (!base_.empty() && !fs::exists(library.blob(base_))) {
-    throw damaged(folder_, fmt::format("its base, {}, is missing", library.blob(base_).string()));
+void Snapshot::verify() const {
+  memory_.verify();
+  disk_.verify();
+}
+
+void Snapshot::flattenMemory(const Library& library, const fs::path& target) const {
+  if (foundation_.memory.empty()) {
+    return memory_.copyTo(createSparseFile(target, memory_.size()), /*blank=*/true);
   }
-  const Fd flat = base_.empty() ? createSparseFile(target, memoryBytes_)
-                                : cloneFile(library.blob(base_), target);
-  verify([&](uint64_t offset, std::string_view bytes) { flat.writeAt(offset, bytes); });
+  const fs::path base = library.blob(foundation_.memory);
+  if (!fs::exists(base)) {
+    throw damagedSnapshot(folder_, fmt::format("its base, {}, is missing", base.string()));
+  }
+  memory_.copyTo(cloneFile(base, target), /*blank=*/false);
 }
 
-void Snapshot::verify(const PieceVisitor& visit) const {
+void Snapshot::flattenDisk(const fs::path& target) const {
+  disk_.copyTo(createSparseFile(target, disk_.size()), /*blank=*/true);
+}
+
+json::object Snapshot::describe() const {
+  return {{"platform", platform_.toJson()},
+          {"base", foundation_.memory},
+          {"modules", foundation_.modules},
+          {"memory", memory_.toJson()},
+          {"disk", disk_.toJson()}};
+}
+
+// Of all but the layers, which have their own. Another platform is no damage.
+std::string Snapshot::checksum() const {
+  json::object content = describe();
+  content["platform"] = nullptr;
+  return checksumOf(json::serialize(content) +
+                    readFileIfPresent(filesIn(folder_).state).value_or("") +
+                    readFileIfPresent(folder_ / kHashesName).value_or(""));
+}
+
+void Snapshot::read(const json::value& manifest) {
+  platform_ = vmm::Platform::fromJson(manifest.at("platform"));
+  foundation_ = {getText(manifest, "base"), getText(manifest, "modules")};
+  memory_ = Layers::fromJson(filesIn(folder_).memory, manifest.at("memory"));
+  disk_ = Layers::fromJson(diskIn(folder_), manifest.at("disk"));
+  if (checksum() != getText(manifest, "xxh3")) {
+    throw damagedSnapshot(folder_, "its manifest or its devices do not match their checksum");
+  }
+}
+
+// It had one layer of memory, and one checksum for everything.
+void Snapshot::readFirstFormat(const json::value& manifest) {
   const vmm::SavedFiles files = filesIn(folder_);
+  platform_ = vmm::Platform::fromJson(manifest.at("platform"));
+  foundation_.memory = getText(manifest, "base");
+  const Extents extents = pagesFromJson(manifest.at("pages"));
+  const std::string prefix = foundation_.memory + json::serialize(manifest.at("pages")) +
+                             readFileIfPresent(files.state).value_or("");
   std::error_code missing;
-  if (!fs::exists(files.state) || fs::file_size(files.memory, missing) != memoryBytes_) {
-    throw damaged(folder_, "a file is missing or cut short");
+  if (fs::file_size(files.memory, missing) != get<uint64_t>(manifest, "memory_bytes") ||
+      checksumOf(prefix, openFile(files.memory), extents) != getText(manifest, "xxh3")) {
+    throw damagedSnapshot(folder_, "its checksum does not match");
   }
-  if (checksum(visit) != checksum_) throw damaged(folder_, "its checksum does not match");
-}
-
-std::string Snapshot::checksum(const PieceVisitor& visit) const {
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(),
-                                                                      XXH3_freeState);
-  XXH3_64bits_reset(hash.get());
-  const auto add = [&](std::string_view bytes) {
-    XXH3_64bits_update(hash.get(), bytes.data(), bytes.size());
-  };
-  const vmm::SavedFiles files = filesIn(folder_);
-  add(base_);
-  add(json::serialize(toJson(extents_)));
-  add(readFile(files.state));
-  readExtents(openFile(files.memory), extents_, [&](uint64_t offset, std::string_view bytes) {
-    add(bytes);
-    visit(offset, bytes);
-  });
-  return fmt::format("{:016x}", XXH3_64bits_digest(hash.get()));
+  memory_ = Layers::stack(files.memory, extents, {});
+  memory_.checksumTop();
 }
 
 }  // namespace sandlot::image

@@ -14,7 +14,7 @@ struct Rule {
   std::vector<store::State> from;
   Step step;
   store::State during;
-  store::State goal;
+  std::optional<store::State> goal;
 };
 
 // The whole lifecycle. Operations run one at a time, so only states of rest appear under `from`.
@@ -32,6 +32,8 @@ const Rule kRules[] = {
   {Action::Kill,    {Running, Paused, Suspended, Failed},  Step::Kill,          Stopping,   Stopped},
   {Action::Start,   {Stopped, Failed},                     Step::Boot,          Starting,   Running},
   {Action::Start,   {Suspended},                           Step::RestoreOrBoot, Restoring,  Running},
+  {Action::Rollback, {Running, Paused, Suspended,
+                     Stopped, Failed},                     Step::RollBack,      Restoring,  {}},
   {Action::Delete,  {Creating, Running, Paused, Suspended,
                      Stopped, Failed},                     Step::Delete,        Deleting,   Deleted},
 };
@@ -41,7 +43,7 @@ const Rule kRules[] = {
 
 std::optional<store::State> goalOf(Action action) {
   const auto* rule = std::ranges::find(kRules, action, &Rule::action);
-  return rule != std::end(kRules) ? std::optional(rule->goal) : std::nullopt;
+  return rule != std::end(kRules) ? rule->goal : std::nullopt;
 }
 
 std::optional<Transition> transitionFor(Action action, store::State from) {

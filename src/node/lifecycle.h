@@ -18,6 +18,8 @@ enum class Step {
   Boot,
   Stop,
   Kill,
+  RollBack,
+  RollBackAndRun,
   Delete
 };
 
@@ -26,7 +28,7 @@ struct Transition {
   store::State during;
 };
 
-// The state that the action asks for. Action::Update has none.
+// The state that the action asks for. One that leaves the state alone has none, nor has a rollback.
 std::optional<store::State> goalOf(store::Action action);
 
 // Empty if the action cannot be taken from that state.
@@ -35,6 +37,11 @@ std::optional<Transition> transitionFor(store::Action action, store::State from)
 // Whether a sandbox that rests in this state has a VM.
 inline bool isResident(store::State state) {
   return state == store::State::Running || state == store::State::Paused;
+}
+
+// Whether it has processes, running or not, that a snapshot or a fork can take along.
+inline bool hasMemory(store::State state) {
+  return isResident(state) || state == store::State::Suspended;
 }
 
 }  // namespace sandlot::node

@@ -1,7 +1,10 @@
 #include "node/local_node.h"
 
+#include "node/builder/builder.h"
 #include "node/pools/pools.h"
 #include "node/sandbox.h"
+#include "node/snapshots/request.h"
+#include "node/snapshots/store.h"
 #include "vmm/host.h"
 
 namespace sandlot::node {
@@ -13,8 +16,10 @@ class LocalNode final : public Node {
             const fs::path& dataDir, int64_t memoryMib)
       : folder_(dataDir / "sandboxes"),
         snapshots_(driver, library, dataDir / "booting"),
+        store_(dataDir / "snapshots", library, driver.platform()),
         capacity_(vmm::hostCpuCount(), memoryMib),
-        host_{driver, library, snapshots_, capacity_, network, [](const std::string&) {}},
+        host_{driver, library, snapshots_, store_, capacity_, network, [](const std::string&) {}},
+        builder_(host_, dataDir / "booting"),
         pools_(host_, dataDir / "pooled") {}
 
   Task<> open() {
@@ -32,7 +37,7 @@ class LocalNode final : public Node {
   }
 
   Task<> perform(Step step, SandboxSpec spec) override {
-    if (step == Step::Create) {
+    if (step == Step::Create && spec.snapshot.empty()) {
       const auto pooled = co_await pools_.take(spec, folder_ / spec.id);
       if (pooled) {
         sandboxes_[spec.id] = pooled;
@@ -40,7 +45,7 @@ class LocalNode final : public Node {
       }
     }
     const auto sandbox = findOrAdd(spec);
-    const auto failure = co_await attempt(sandbox->perform(step));
+    const auto failure = co_await attempt(sandbox->perform(step, spec.snapshot));
     if (sandbox->status().state == store::State::Deleted) sandboxes_.erase(spec.id);
     if (failure) throw Error(*failure);
   }
@@ -65,6 +70,34 @@ class LocalNode final : public Node {
     co_return co_await offload([&] { return Console::readLog(folder_ / id); });
   }
 
+  Task<uint64_t> capture(std::string id, SnapshotRequest request) override {
+    const auto sandbox = sandboxes_.at(id);
+    co_return co_await sandbox->capture(request);
+  }
+
+  Task<> removeSnapshot(std::string snapshotId) override {
+    return store_.remove(std::move(snapshotId));
+  }
+
+  Task<> keepOnlySnapshots(std::set<std::string> snapshotIds) override {
+    return store_.keepOnly(std::move(snapshotIds));
+  }
+
+  // What a sandbox gains meanwhile comes from a snapshot, and the other way round.
+  Task<std::set<std::string>> blobsInUse() override {
+    co_return co_await offload([&] {
+      std::set<std::string> blobs = store_.blobsInUse();
+      for (const fs::path& parent : {folder_.parent_path() / "pooled", folder_}) {
+        for (const auto& each : fs::directory_iterator(parent)) {
+          SandboxFolder(each.path()).addBlobsInUse(blobs);
+        }
+      }
+      blobs.merge(store_.blobsInUse());
+      blobs.erase("");
+      return blobs;
+    });
+  }
+
   Task<> prepare(image::Release release) override {
     co_await snapshots_.obtain(release, release.shape);
   }
@@ -82,7 +115,7 @@ class LocalNode final : public Node {
 
   egress::Network& network() override { return host_.network; }
   Pools& pools() override { return pools_; }
-  Builder& builder() override { throw Error(Code::Internal, "builds are not supported"); }
+  Builder& builder() override { return builder_; }
 
   Task<> close() override {
     pools_.setTargets({});
@@ -101,8 +134,10 @@ class LocalNode final : public Node {
 
   fs::path folder_;
   BaseSnapshots snapshots_;
+  SnapshotStore store_;
   Capacity capacity_;
   Host host_;
+  Builder builder_;
   Pools pools_;
   std::map<std::string, std::shared_ptr<Sandbox>> sandboxes_;
 };

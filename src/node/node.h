@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "image/release.h"
 #include "link/host/channel.h"
@@ -15,6 +16,7 @@ namespace sandlot::node {
 
 class Builder;
 class Pools;
+struct SnapshotRequest;
 
 // All that a node needs to know of a sandbox. It keeps no records of its own.
 struct SandboxSpec {
@@ -23,6 +25,7 @@ struct SandboxSpec {
   vmm::Shape shape;
   StringMap environment;
   std::shared_ptr<const egress::Policy> network;  // Null lets nothing out.
+  std::string snapshot;  // For a rollback, and for a create that is not from the release itself.
 };
 
 // What is really the case, between steps. See store::Sandbox for the fields.
@@ -59,6 +62,15 @@ class Node {
   // Throws link::Interrupted if the sandbox has no VM.
   virtual Task<std::shared_ptr<link::Channel>> openChannel(std::string id) = 0;
   virtual Task<std::string> console(std::string id) = 0;
+
+  // Like a step, it must not overlap another. It leaves the sandbox as it was, and returns the
+  // bytes that the snapshot added.
+  virtual Task<uint64_t> capture(std::string id, SnapshotRequest request) = 0;
+  virtual Task<> removeSnapshot(std::string snapshotId) = 0;
+  // Call it once, before any of those is made.
+  virtual Task<> keepOnlySnapshots(std::set<std::string> snapshotIds) = 0;
+  // The blobs that sandboxes and snapshots depend on, apart from their releases' layers.
+  virtual Task<std::set<std::string>> blobsInUse() = 0;
 
   // Makes the base snapshot for the release's own shape, so that the first create need not.
   virtual Task<> prepare(image::Release release) = 0;

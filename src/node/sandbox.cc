@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "egress/network.h"
 #include "node/pools/move_folder.h"
+#include "node/snapshots/capture.h"
 
 namespace sandlot::node {
 namespace {
@@ -45,8 +46,9 @@ Task<> Sandbox::recover(State recorded) {
   co_await noteIfEnded();
 }
 
-Task<> Sandbox::perform(Step step) {
+Task<> Sandbox::perform(Step step, std::string snapshot) {
   const auto lock = co_await stepping_.lock();
+  spec_.snapshot = std::move(snapshot);
   if (unadopted_) {
     co_await retryAdoption();
     if (guest_ && step == Step::Boot) co_return;
@@ -57,7 +59,10 @@ Task<> Sandbox::perform(Step step) {
   const auto failure = co_await attempt(run(step));
   if (!failure) co_return;
   co_await noteIfEnded();
-  co_await offload([&] { folder_.tidy(guest_ != nullptr); });
+  co_await offload([&] {
+    folder_.tidy(guest_ != nullptr);
+    folder_.discardStaged();
+  });
   throw Error(*failure);
 }
 
@@ -91,9 +96,11 @@ Task<> Sandbox::run(Step step) {
     case Step::Restore: return restore(false);
     case Step::RestorePaused: return restore(true);
     case Step::RestoreOrBoot: return restoreOrBoot();
-    case Step::Boot: return boot();
+    case Step::Boot: return boot(nullptr);
     case Step::Stop: return stop(true);
     case Step::Kill: return stop(false);
+    case Step::RollBack: return rollBack(false);
+    case Step::RollBackAndRun: return rollBack(true);
     case Step::Delete: break;
   }
   return remove();
@@ -109,7 +116,12 @@ Task<> Sandbox::adopt(State recorded) {
   // No command has run in a VM that was still coming up, so that step can simply be done again.
   const bool comingUp = recorded == State::Creating || recorded == State::Starting;
   if (suspended || comingUp || recorded == State::Deleting) co_await release();
-  co_await offload([&] { folder_.tidy(guest_ != nullptr); });
+  const bool wasSaving = co_await offload([&] { return fs::exists(folder_.draft()); });
+  if (guest_ && wasSaving && recorded == State::Running) co_await guest_->resume();
+  co_await offload([&] {
+    folder_.tidy(guest_ != nullptr);
+    folder_.discardStaged();
+  });
 
   if (suspended) {
     settle(State::Suspended);
@@ -148,9 +160,11 @@ Task<> Sandbox::create() {
     Capacity::requireDiskRoom(folder_.path().parent_path(), spec_.shape);
   });
   const auto reservation = spec_.id.empty() ? nullptr : host_.capacity.reserve(spec_.shape);
+  if (!spec_.snapshot.empty()) co_return co_await createFromSnapshot(reservation);
   try {
     const BaseSnapshot base = co_await host_.snapshots.obtain(spec_.release, spec_.shape);
-    co_await offload([&] { folder_.create(base.disk, base.memoryBlob); });
+    modulesBlob_ = base.modulesBlob;
+    co_await offload([&] { folder_.create(base.disk, {base.memoryBlob, modulesBlob_}); });
     auto guest = co_await Guest::restore(host_.driver, machineSpec(), base.files);
     attach(guest, reservation);
   } catch (const std::exception& error) {
@@ -183,7 +197,11 @@ Task<> Sandbox::flush() {
 Task<> Sandbox::resume() {
   co_await guest_->resume();
   settle(State::Running);
-  // It runs whether or not its clock could be set.
+  co_await setClock();
+}
+
+// It runs whether or not its clock could be set.
+Task<> Sandbox::setClock() {
   const auto failure = co_await attempt(identify(kGuestPatience));
   if (failure) log::warning("{}: its clock was not set: {}", spec_.id, failure->what());
 }
@@ -204,16 +222,23 @@ Task<> Sandbox::suspend() {
 }
 
 Task<> Sandbox::writeSnapshot() {
-  co_await offload([&] { folder_.beginSnapshot(); });
+  const bool hasBasis = co_await offload([&] {
+    folder_.beginDraft();
+    return folder_.checkBasis();
+  });
   if (status_.state == State::Running) co_await flush();
   co_await guest_->pause();
   vmm::Machine& machine = guest_->machine();
-  const vmm::SavedMemory saved = co_await machine.save(image::Snapshot::filesIn(folder_.draft()));
+  const vmm::SavedMemory saved = co_await saveMemory(machine, folder_, hasBasis);
   co_await offload([&] { folder_.commitSnapshot(machine.platform(), saved); });
 }
 
 Task<> Sandbox::restore(bool staysPaused) {
   co_await loadSnapshot();
+  co_await leaveSnapshot(staysPaused);
+}
+
+Task<> Sandbox::leaveSnapshot(bool staysPaused) {
   const auto failure = co_await attempt(offload([&] {
     folder_.retireSnapshot();
     folder_.tidy(true);
@@ -233,16 +258,25 @@ Task<> Sandbox::loadSnapshot() {
   const vmm::SavedFiles files{image::Snapshot::filesIn(folder_.snapshot()).state,
                               folder_.flatMemory()};
   try {
-    co_await offload([&] {
-      const image::Snapshot snapshot = image::Snapshot::open(folder_.snapshot()).value();
-      snapshot.requirePlatform(host_.driver.platform());
-      snapshot.flatten(host_.library, files.memory);
+    const image::Snapshot snapshot = co_await offload([&] {
+      image::Snapshot saved = folder_.savedMemory();
+      saved.requirePlatform(host_.driver.platform());
+      saved.verify();
+      saved.flattenMemory(host_.library, files.memory);
+      return saved;
     });
-    auto guest = co_await Guest::restore(host_.driver, machineSpec(), files);
-    attach(guest, reservation);
+    co_await load(snapshot, files, reservation);
   } catch (const std::exception&) {
     throw explainFailedRestore(Error::current());
   }
+}
+
+Task<> Sandbox::load(const image::Snapshot& snapshot, vmm::SavedFiles files,
+                     Capacity::Reservation reservation) {
+  modulesBlob_ = snapshot.foundation().modules;
+  co_await offload([&] { folder_.setFoundation({.modules = modulesBlob_}); });
+  auto guest = co_await Guest::restore(host_.driver, machineSpec(), files);
+  attach(guest, reservation);
 }
 
 Task<> Sandbox::restoreOrBoot() {
@@ -250,20 +284,22 @@ Task<> Sandbox::restoreOrBoot() {
   if (!failure) co_return;
   if (failure->detail("reason") != kNotRestorable) throw Error(*failure);
   log::warning("{}: {}", spec_.id, failure->what());
-  co_await boot();
+  co_await boot(nullptr);
   settle(State::Running, "memory_lost",
          "its memory could not be restored, so it was booted from its files");
 }
 
-Task<> Sandbox::boot() {
+Task<> Sandbox::boot(Capacity::Reservation reservation) {
   const bool hasDisk = co_await offload([&] { return fs::exists(folder_.disk()); });
   if (!hasDisk) {
     throw Error(Code::FailedPrecondition,
                 "the sandbox has no disk to start from; delete it and create another");
   }
-  const auto reservation = host_.capacity.reserve(spec_.shape);
+  if (!reservation) reservation = host_.capacity.reserve(spec_.shape);
   const vmm::BootSource source = co_await host_.snapshots.bootSource();
+  modulesBlob_ = co_await host_.snapshots.modulesBlob();
   co_await stop(false);
+  co_await offload([&] { folder_.setFoundation({.modules = modulesBlob_}); });
   auto guest = co_await Guest::boot(host_.driver, machineSpec(), source);
   attach(guest, reservation);
   status_.startedFrom = "boot";
@@ -361,7 +397,7 @@ void Sandbox::settle(State state, std::string reason, std::string message) {
 }
 
 vmm::MachineSpec Sandbox::machineSpec() const {
-  return host_.snapshots.machineSpec(spec_, folder_.path());
+  return host_.snapshots.machineSpec(spec_, folder_.path(), modulesBlob_);
 }
 
 }  // namespace sandlot::node

@@ -7,11 +7,14 @@
 
 namespace sandlot::node {
 
+class SnapshotStore;
+
 // What the sandboxes of a node share.
 struct Host {
   vmm::Driver& driver;
   image::Library& library;
   BaseSnapshots& snapshots;
+  SnapshotStore& store;
   Capacity& capacity;
   egress::Network& network;
   std::function<void(const std::string& id)> onEnded;
@@ -28,7 +31,10 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   const std::shared_ptr<Guest>& guest() const { return guest_; }
 
   Task<> recover(store::State recorded);
-  Task<> perform(Step step);
+  Task<> perform(Step step) { return perform(step, spec_.snapshot); }
+  Task<> perform(Step step, std::string snapshot);
+  // See Node::capture.
+  Task<uint64_t> capture(SnapshotRequest request);
   Task<> applyNetwork(std::shared_ptr<const egress::Policy> policy);
 
   // One whose spec has no id waits in a pool, which holds its reservation. This makes it the
@@ -44,14 +50,25 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Task<> freeze();
   Task<> flush();
   Task<> resume();
+  Task<> setClock();
   Task<> suspend();
   Task<> writeSnapshot();
   Task<> restore(bool staysPaused);
   Task<> loadSnapshot();
+  // Starts a paused VM on the memory of `snapshot`, which `files` hold.
+  Task<> load(const image::Snapshot& snapshot, vmm::SavedFiles files,
+              Capacity::Reservation reservation);
+  Task<> leaveSnapshot(bool staysPaused);
   Task<> restoreOrBoot();
-  Task<> boot();
+  // With a null reservation it makes its own.
+  Task<> boot(Capacity::Reservation reservation);
   Task<> stop(bool gently);
   Task<> remove();
+
+  // These are in snapshots/sandbox_steps.cc.
+  Task<> writeCapture(const SnapshotRequest& request, uint64_t& addedBytes);
+  Task<> createFromSnapshot(Capacity::Reservation reservation);
+  Task<> rollBack(bool restart);
 
   void attach(std::shared_ptr<Guest> guest, Capacity::Reservation reservation);
   void connectNetwork();
@@ -69,6 +86,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   SandboxSpec spec_;
   SandboxFolder folder_;
   Status status_;
+  std::string modulesBlob_;  // For the VM that is about to start.
   std::shared_ptr<Guest> guest_;
   Capacity::Reservation reservation_;
   // Keeps a link where the folder was when the VM started in a pool.

@@ -1,18 +1,26 @@
 #include "node/sandbox_folder.h"
 
 #include "base/defer.h"
+#include "node/snapshots/store.h"
 
 namespace sandlot::node {
 namespace {
 
 constexpr int kBaseFormat = 1;
+constexpr std::string_view kBaseName = "base.json";
 
 }  // namespace
 
-void SandboxFolder::create(const fs::path& baseDisk, const std::string& baseMemoryBlob) const {
+void SandboxFolder::create(const fs::path& baseDisk, const image::Foundation& foundation) const {
   makePrivateFolder(path_);
   cloneFile(baseDisk, disk());
-  writeDocument(path_ / "base.json", kBaseFormat, {{"memory", baseMemoryBlob}}, Durability::Crash);
+  setFoundation(foundation);
+}
+
+void SandboxFolder::setFoundation(const image::Foundation& foundation) const {
+  writeDocument(path_ / kBaseName, kBaseFormat,
+                {{"memory", foundation.memory}, {"modules", foundation.modules}},
+                Durability::Crash);
 }
 
 void SandboxFolder::syncDisk() const {
@@ -21,20 +29,26 @@ void SandboxFolder::syncDisk() const {
   syncPath(path_.parent_path());
 }
 
-void SandboxFolder::beginSnapshot() const {
+void SandboxFolder::beginDraft() const {
   fs::remove_all(draft());
   fs::create_directory(draft());
 }
 
+bool SandboxFolder::checkBasis() const {
+  try {
+    const auto previous = image::Snapshot::open(origin());
+    if (previous) previous->verify();
+    return previous || !foundation().memory.empty();
+  } catch (const Error& error) {
+    if (!image::isUnusable(error)) throw;
+  }
+  dropOrigin();
+  return false;
+}
+
 void SandboxFolder::commitSnapshot(const vmm::Platform& platform,
                                    const vmm::SavedMemory& saved) const {
-  std::optional<image::Snapshot> previous;
-  std::string base;
-  if (!saved.whole) previous = image::Snapshot::open(origin());
-  if (!saved.whole && !previous) {
-    base = getText(readDocument(path_ / "base.json", kBaseFormat).value(), "memory");
-  }
-  image::Snapshot::seal(draft(), platform, saved, previous, base);
+  sealDraft(platform, saved, Durability::PowerCut);
   syncDisk();
   fs::rename(draft(), snapshot());
   // After a failure the VM runs on, and a snapshot left here would no longer match its disk.
@@ -43,12 +57,61 @@ void SandboxFolder::commitSnapshot(const vmm::Platform& platform,
   undo.dismiss();
 }
 
+void SandboxFolder::commitOrigin(const vmm::Platform& platform,
+                                 const vmm::SavedMemory& saved) const {
+  // No VM outlasts a power cut, so neither need its origin.
+  sealDraft(platform, saved, Durability::Crash);
+  dropOrigin();
+  fs::rename(draft(), origin());
+}
+
+image::Snapshot SandboxFolder::savedMemory() const {
+  return image::Snapshot::open(isSuspended() ? snapshot() : origin()).value();
+}
+
 void SandboxFolder::retireSnapshot() const {
   if (!isSuspended()) return;
   fs::remove_all(origin());
-  // Should the origin go missing, the next snapshot must fail and not fall back on the base.
-  fs::remove(path_ / "base.json");
   commitRename(snapshot(), origin());
+}
+
+void SandboxFolder::stage(const image::Snapshot& source, bool withMemory,
+                          Durability durability) const {
+  makePrivateFolder(path_);
+  fs::remove_all(staged());
+  fs::create_directory(staged());
+  source.flattenDisk(staged() / "disk");
+  if (durability == Durability::PowerCut) syncPath(staged() / "disk");
+  if (!withMemory) return;
+  image::Snapshot memory(staged() / "memory");
+  fs::create_directory(memory.folder());
+  memory.shareMemory(source);
+  memory.seal(durability);
+}
+
+void SandboxFolder::commitStaged(bool suspended) const {
+  retireSnapshot();
+  fs::remove_all(origin());
+  fs::rename(staged() / "disk", disk());
+  if (suspended) syncDisk();
+  if (fs::exists(staged() / "memory")) {
+    fs::rename(staged() / "memory", suspended ? snapshot() : origin());
+  }
+  if (suspended) syncPath(path_);
+  discardStaged();
+}
+
+// A save or a wake may rename these meanwhile, so they are read in the order of those renames.
+void SandboxFolder::addBlobsInUse(std::set<std::string>& blobs) const {
+  try {
+    const image::Foundation started = foundation();
+    blobs.insert({started.memory, started.modules});
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // A power cut spoiled the file, and ended the VM that it spoke of.
+  }
+  for (const fs::path& folder : {origin(), staged() / "memory", draft(), snapshot(), origin()}) {
+    addBlobsOf(folder, blobs);
+  }
 }
 
 void SandboxFolder::tidy(bool hasVm) const {
@@ -59,6 +122,27 @@ void SandboxFolder::tidy(bool hasVm) const {
 
 void SandboxFolder::remove() const {
   if (fs::remove_all(path_) > 0) syncPath(path_.parent_path());
+}
+
+image::Foundation SandboxFolder::foundation() const {
+  const auto document = readDocument(path_ / kBaseName, kBaseFormat);
+  if (!document) return {};
+  return {getText(*document, "memory"),
+          getOptional<std::string>(*document, "modules").value_or("")};
+}
+
+void SandboxFolder::sealDraft(const vmm::Platform& platform, const vmm::SavedMemory& saved,
+                              Durability durability) const {
+  image::Snapshot memory(draft());
+  memory.addMemory(platform, saved, image::Snapshot::open(origin()), foundation());
+  memory.seal(durability);
+}
+
+// Should no other follow, the next save must be whole and not fall back on the base.
+void SandboxFolder::dropOrigin() const {
+  const image::Foundation started = foundation();
+  if (!started.memory.empty()) setFoundation({.modules = started.modules});
+  fs::remove_all(origin());
 }
 
 }  // namespace sandlot::node

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "image/snapshot.h"
 
 namespace sandlot::node {
@@ -9,8 +11,10 @@ namespace sandlot::node {
 //
 //   disk        the writable disk
 //   snapshot/   its memory, only while that matches the disk: the sandbox is suspended
-//   origin/     the snapshot that its VM was restored from, which the next one builds on
-//   base.json   the base snapshot that its first VM was restored from
+//   origin/     its VM's memory when that was last saved or restored, which the next save builds on
+//   base.json   the blobs that its VM started on; the memory's only until there is an origin
+//   draft/      a save under way, for which the VM may have been paused
+//   staged/     the disk and memory that are about to take the place of its own
 class SandboxFolder {
  public:
   explicit SandboxFolder(fs::path path) : path_(std::move(path)) {}
@@ -22,21 +26,41 @@ class SandboxFolder {
   fs::path flatMemory() const { return path_ / "memory.flat"; }
 
   // Makes the folder, with a copy of the base snapshot's disk.
-  void create(const fs::path& baseDisk, const std::string& baseMemoryBlob) const;
+  void create(const fs::path& baseDisk, const image::Foundation& foundation) const;
+  void setFoundation(const image::Foundation& foundation) const;
   void syncDisk() const;
   bool isSuspended() const { return fs::exists(snapshot()); }
 
-  void beginSnapshot() const;
+  void beginDraft() const;
+  // Whether a save may leave out the pages that have not changed. A damaged origin is dropped.
+  bool checkBasis() const;
   // From here on the sandbox is suspended, and its VM must not run again.
   void commitSnapshot(const vmm::Platform& platform, const vmm::SavedMemory& saved) const;
+  // For a VM that runs on.
+  void commitOrigin(const vmm::Platform& platform, const vmm::SavedMemory& saved) const;
+  // Its snapshot if it is suspended, and otherwise its origin.
+  image::Snapshot savedMemory() const;
   // Call it before the disk changes, by a restored VM or by a boot.
   void retireSnapshot() const;
+
+  // Copies a snapshot in, and changes nothing yet.
+  void stage(const image::Snapshot& source, bool withMemory, Durability durability) const;
+  // There must be no VM. Staged memory leaves it suspended, or else becomes the origin.
+  void commitStaged(bool suspended) const;
+  void discardStaged() const { removeQuietly(staged()); }
+
+  void addBlobsInUse(std::set<std::string>& blobs) const;
   // Removes what only a VM or a step in progress has use for.
   void tidy(bool hasVm) const;
   void remove() const;
 
  private:
   fs::path origin() const { return path_ / "origin"; }
+  fs::path staged() const { return path_ / "staged"; }
+  image::Foundation foundation() const;
+  void sealDraft(const vmm::Platform& platform, const vmm::SavedMemory& saved,
+                 Durability durability) const;
+  void dropOrigin() const;
 
   fs::path path_;
 };

@@ -32,6 +32,7 @@ json::object toDocument(const Operation& operation) {
           {"error", toJson(operation.error)},
           {"result_state", nameToJson(kStateNames, operation.resultState)},
           {"already_completed", operation.alreadyCompleted},
+          {"result", operation.result},
           {"events", events},
           {"created_at", timeToJson(operation.createdAt)},
           {"started_at", timeToJson(operation.startedAt)}};
@@ -51,6 +52,7 @@ Operation fromRow(const Row& row) {
                       .createdAt = getTime(document, "created_at").value(),
                       .startedAt = getTime(document, "started_at"),
                       .completedAt = row[3].optionalTime()};
+  operation.result = getOptional<json::object>(document, "result").value_or(json::object());
   for (const json::value& event : document.at("events").as_array()) {
     operation.events.push_back({getText(event, "type"), getTime(event, "time").value()});
   }

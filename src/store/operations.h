@@ -26,6 +26,7 @@ struct Operation {
   std::optional<Error> error;        // When it failed.
   std::optional<State> resultState;  // When it succeeded.
   bool alreadyCompleted = false;     // The sandbox was in that state before.
+  json::object result;               // What else it has to tell.
 
   std::vector<OperationEvent> events;  // An event's sequence is its index plus 1.
   Time createdAt;

@@ -47,6 +47,35 @@ Inbound inboundFromJson(const json::value& value) {
           get<std::vector<uint16_t>>(value, "https_ports"), get<bool>(value, "every_port")};
 }
 
+json::value toJson(const std::optional<Origin>& origin) {
+  if (!origin) return nullptr;
+  return {{"sandbox_id", origin->sandboxId},
+          {"snapshot_id", origin->snapshotId},
+          {"fork", origin->isFork}};
+}
+
+std::optional<Origin> originIn(const json::value& document) {
+  const auto value = getOptional<json::value>(document, "origin");
+  if (!value) return std::nullopt;
+  return Origin{getText(*value, "sandbox_id"), getText(*value, "snapshot_id"),
+                get<bool>(*value, "fork")};
+}
+
+json::value toJson(const std::optional<SnapshotSchedule>& schedule) {
+  if (!schedule) return nullptr;
+  return {{"interval", schedule->interval.count()},
+          {"keep", schedule->keep},
+          {"memory", schedule->withMemory},
+          {"due_at", timeToJson(schedule->dueAt)}};
+}
+
+std::optional<SnapshotSchedule> scheduleIn(const json::value& document) {
+  const auto value = getOptional<json::value>(document, "snapshot_schedule");
+  if (!value) return std::nullopt;
+  return SnapshotSchedule{Duration(get<int64_t>(*value, "interval")), get<int64_t>(*value, "keep"),
+                          get<bool>(*value, "memory"), getTime(*value, "due_at").value()};
+}
+
 json::object toDocument(const Sandbox& sandbox) {
   return {{"reason", sandbox.reason},
           {"message", sandbox.message},
@@ -71,6 +100,8 @@ json::object toDocument(const Sandbox& sandbox) {
           {"started_from", sandbox.startedFrom},
           {"boots", sandbox.boots},
           {"state_before_shutdown", nameToJson(kStateNames, sandbox.stateBeforeShutdown)},
+          {"origin", toJson(sandbox.origin)},
+          {"snapshot_schedule", toJson(sandbox.snapshotSchedule)},
           {"created_at", timeToJson(sandbox.createdAt)}};
 }
 
@@ -106,7 +137,9 @@ Sandbox fromRow(const Row& row) {
           .stateBeforeShutdown = getNamed(kStateNames, document, "state_before_shutdown"),
           .createdAt = getTime(document, "created_at").value(),
           .startedAt = row[6].time(),
-          .updatedAt = row[5].time()};
+          .updatedAt = row[5].time(),
+          .origin = originIn(document),
+          .snapshotSchedule = scheduleIn(document)};
 }
 
 std::vector<Sandbox> select(Transaction& transaction, std::string_view condition,

@@ -11,6 +11,25 @@ struct RequestedResources {
   std::optional<int64_t> vcpus;
   std::optional<int64_t> memoryMib;
   std::optional<int64_t> diskMib;
+
+  vmm::Shape over(const vmm::Shape& defaults) const {
+    return {vcpus.value_or(defaults.vcpus), memoryMib.value_or(defaults.memoryMib),
+            diskMib.value_or(defaults.diskMib)};
+  }
+};
+
+// The snapshot that a sandbox started from, and whose it was. Either may be gone.
+struct Origin {
+  std::string sandboxId;
+  std::string snapshotId;
+  bool isFork = false;  // Then no client knows the snapshot.
+};
+
+struct SnapshotSchedule {
+  Duration interval{};
+  int64_t keep = 0;
+  bool withMemory = true;
+  Time dueAt;
 };
 
 // What ends a sandbox's run when nobody does.
@@ -71,6 +90,9 @@ struct Sandbox {
   Time createdAt;
   Time startedAt;  // When its latest run began: at its creation, a restore or a boot.
   Time updatedAt;
+
+  std::optional<Origin> origin;
+  std::optional<SnapshotSchedule> snapshotSchedule;
 };
 
 struct SandboxFilter {

@@ -38,9 +38,16 @@ enum class Action {
   Kill,
   Start,
   Delete,
+  Snapshot,
+  Checkpoint,
+  Fork,
+  Rollback,
+  EnableSnapshots,
+  DisableSnapshots,
 };
 inline constexpr auto kActionNames =
     enumNames<Action>("create", "update", "pause", "resume", "suspend", "restore", "wake", "stop",
-                      "kill", "start", "delete");
+                      "kill", "start", "delete", "snapshot", "checkpoint", "fork", "rollback",
+                      "enable_snapshots", "disable_snapshots");
 
 }  // namespace sandlot::store

@@ -2,6 +2,7 @@
 
 #include "control/lifecycle/idle_policy.h"
 #include "control/lifecycle/refusals.h"
+#include "control/snapshots/arguments.h"
 
 namespace sandlot::control {
 namespace {
@@ -21,8 +22,17 @@ State eventualState(const Entry& entry) {
     if (isInTransition(state) || node::transitionFor(action, state)) {
       state = node::goalOf(action).value_or(state);
     }
+    if (action == store::Action::Rollback && !live->record.ended() && state != State::Deleted) {
+      const bool restarts = get<bool>(live->record.arguments, snapshot_keys::kRestart);
+      state = restarts ? State::Running : State::Suspended;
+    }
   }
   return state;
+}
+
+Error rolledBack() {
+  return Error(Code::FailedPrecondition, "the sandbox was rolled back, which ended this request")
+      .with("reason", "rolled_back");
 }
 
 class SandboxEndpoint final : public link::Endpoint {
@@ -44,6 +54,8 @@ class SandboxEndpoint final : public link::Endpoint {
     const store::Sandbox& record = entry_->record;
     while (true) {
       if (record.state == State::Running) {
+        if (!timeline_) timeline_ = entry_->rollbacks;
+        if (timeline_ != entry_->rollbacks) throw rolledBack();
         try {
           co_return co_await node_.openChannel(record.id);
         } catch (const link::Interrupted&) {
@@ -61,6 +73,8 @@ class SandboxEndpoint final : public link::Endpoint {
   std::shared_ptr<Entry> entry_;
   node::Node& node_;
   Use use_;
+  // A request is sent again after a wake, but must not be to a guest that has forgotten it.
+  std::optional<uint64_t> timeline_;
 };
 
 class UnnoticedEndpoint final : public link::Endpoint {

@@ -30,7 +30,9 @@ struct Entry {
   size_t users = 0;     // Requests and streams that keep it from being idle.
   size_t commands = 0;  // Those of them that are commands.
   Time guestBusyAt;
-  bool timed = false;  // Whether a task watches its deadline.
+  bool timed = false;      // Whether a task watches its deadline.
+  bool scheduled = false;  // Whether one takes its periodic snapshots.
+  uint64_t rollbacks = 0;
 
   // Puts the deadline at least that far from now, if the sandbox has one.
   void extendDeadline(Duration timeout) {

@@ -9,6 +9,7 @@
 #include "control/lifecycle/refusals.h"
 #include "control/lifecycle/settings.h"
 #include "control/network/policies.h"
+#include "control/snapshots/arguments.h"
 #include "store/sessions.h"
 
 namespace sandlot::control {
@@ -64,10 +65,10 @@ void applyStatus(Entry& entry, const node::Status& status) {
   if (record.state != status.state) setState(entry, status.state);
 }
 
-vmm::Shape shapeFor(const store::RequestedResources& requested, const vmm::Shape& defaults) {
-  return {requested.vcpus.value_or(defaults.vcpus),
-          requested.memoryMib.value_or(defaults.memoryMib),
-          requested.diskMib.value_or(defaults.diskMib)};
+node::Step stepFor(const store::Operation& operation, node::Step usual) {
+  if (operation.arguments.contains(kStayPaused)) return node::Step::RestorePaused;
+  const auto restarts = getOptional<bool>(operation.arguments, snapshot_keys::kRestart);
+  return restarts.value_or(false) ? node::Step::RollBackAndRun : usual;
 }
 
 }  // namespace
@@ -98,6 +99,7 @@ std::shared_ptr<LiveOperation> Runner::findLive(const std::string& operationId) 
 }
 
 Task<> Runner::recover() {
+  co_await snapshots_.sweep();
   std::vector<store::Sandbox> sandboxes;
   std::vector<store::Operation> unfinished;
   co_await database_.read([&](store::Transaction& transaction) {
@@ -241,6 +243,9 @@ Task<> Runner::run(Entry& entry, LiveOperation& live) {
 
   store::Operation operation = live.record;
   operation.error = co_await attempt(execute(entry, operation));
+  if (operation.action == Action::Delete && !operation.error) {
+    operation.error = co_await attempt(snapshots_.afterDelete(entry.record));
+  }
   if (operation.error) {
     operation.state = OperationState::Failed;
     log::info("{}: {} failed: {}", entry.record.id, store::kActionNames[operation.action],
@@ -266,6 +271,10 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
   if (operation.action == Action::Update && before != State::Deleted) {
     co_return co_await update(entry, operation.arguments);
   }
+  if (SnapshotSteps::handles(operation.action)) {
+    co_return co_await executeOnSnapshots(entry, operation);
+  }
+  const bool rollsBack = operation.action == Action::Rollback;
   const bool beginsRun = !node::isResident(before) && !record.stateBeforeShutdown;
   record.stateBeforeShutdown = operation.arguments.contains(kBecauseShuttingDown)
                                    ? record.stateBeforeShutdown
@@ -281,16 +290,20 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
 
   std::optional<Error> failure;
   try {
-    const node::SandboxSpec spec = co_await specFor(entry, operation.action);
+    node::SandboxSpec spec = co_await specFor(entry, operation.action);
+    if (rollsBack) spec.snapshot = co_await snapshots_.rollbackTarget(record, operation.arguments);
     setState(entry, transition->during);
     co_await write(record, operation, Durability::Crash);
-    const bool staysPaused = operation.arguments.contains(kStayPaused);
-    co_await node_.perform(staysPaused ? node::Step::RestorePaused : transition->step, spec);
+    co_await node_.perform(stepFor(operation, transition->step), spec);
   } catch (const std::exception&) {
     failure = Error::current();
   }
   const node::Status status = co_await node_.status(record.id);
   if (!failure && status.startedFrom == "boot" && before == State::Suspended) ++record.boots;
+  if (rollsBack && (!failure || status.state != before)) {
+    ++record.boots;
+    ++entry.rollbacks;
+  }
   // Compared with where it was, a failed step that changed nothing keeps the earlier reason.
   if (status.state == before) setState(entry, before);
   applyStatus(entry, status);
@@ -299,6 +312,15 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
   applyRunFor(entry, operation, beginsRun);
   // Idleness counts from when it began to run.
   if (before != State::Running || record.state != State::Running) entry.noteAccess(Use::Command);
+}
+
+Task<> Runner::executeOnSnapshots(Entry& entry, store::Operation& operation) {
+  const auto failure = co_await attempt(snapshots_.execute(entry, operation));
+  if (!failure) co_return;
+  // Its VM may have ended, or failed to resume.
+  const node::Status status = co_await node_.status(entry.record.id);
+  applyStatus(entry, status);
+  throw Error(*failure);
 }
 
 Task<> Runner::update(Entry& entry, json::object changes) {
@@ -329,20 +351,24 @@ Task<TemplateDefaults> Runner::defaultsFor(const store::Sandbox& record) {
   co_return TemplateDefaults();
 }
 
+Task<> Runner::resolveTemplate(store::Sandbox& record) {
+  const bool isSnapshot = co_await snapshots_.startFromSnapshot(record);
+  if (isSnapshot) co_return;
+  const ResolvedTemplate found =
+      co_await templates_.resolveWithDefaults(record.organizationId, record.templateReference);
+  record.templateDigest = found.release.digest;
+  record.shape = record.requested.over(found.release.shape);
+  inheritDefaults(record, {found.network.value_or(json::object()), found.autoLifecycle});
+}
+
 Task<node::SandboxSpec> Runner::specFor(Entry& entry, Action action) {
   store::Sandbox& record = entry.record;
-  image::Release release;
+  if (action == Action::Create && record.templateDigest.empty()) co_await resolveTemplate(record);
+  node::SandboxSpec spec{.id = record.id, .shape = record.shape, .environment = record.environment};
   if (!record.templateDigest.empty()) {
-    release = co_await templates_.release(record.templateName, record.templateDigest);
-  } else if (action == Action::Create) {
-    ResolvedTemplate found =
-        co_await templates_.resolveWithDefaults(record.organizationId, record.templateReference);
-    release = std::move(found.release);
-    record.templateDigest = release.digest;
-    record.shape = shapeFor(record.requested, release.shape);
-    inheritDefaults(record, {found.network.value_or(json::object()), found.autoLifecycle});
+    spec.release = co_await templates_.release(record.templateName, record.templateDigest);
   }
-  node::SandboxSpec spec{record.id, std::move(release), record.shape, record.environment};
+  if (action == Action::Create && record.origin) spec.snapshot = record.origin->snapshotId;
   try {
     spec.network = co_await policies_.compile(record.organizationId, record.network);
   } catch (const Error& error) {
@@ -373,6 +399,7 @@ Task<> Runner::refresh(std::shared_ptr<Entry> entry) {
 
 void Runner::watchDeadline(const std::shared_ptr<Entry>& entry) {
   watchDeadlines(entry, *this, node_);
+  snapshots_.watchSchedule(entry);
 }
 
 }  // namespace sandlot::control

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "control/lifecycle/entry.h"
+#include "control/snapshots/steps.h"
 #include "control/templates.h"
 #include "store/idempotency.h"
 
@@ -56,12 +57,15 @@ class Runner {
   Task<> save(Entry& entry, Durability durability, store::Need need = store::Need::Ordinary);
   // Makes sure that a task watches the entry's deadline, if it has one.
   void watchDeadline(const std::shared_ptr<Entry>& entry);
+  SnapshotSteps& snapshots() { return snapshots_; }
 
  private:
   void enqueue(const std::shared_ptr<Entry>& entry, store::Operation operation);
   Task<> drain(std::shared_ptr<Entry> entry);
   Task<> run(Entry& entry, LiveOperation& live);
   Task<> execute(Entry& entry, store::Operation& operation);
+  Task<> executeOnSnapshots(Entry& entry, store::Operation& operation);
+  Task<> resolveTemplate(store::Sandbox& record);
   Task<node::SandboxSpec> specFor(Entry& entry, store::Action action);
   Task<> finish(Entry& entry, LiveOperation& live, store::Operation ended);
   Task<> write(store::Sandbox sandbox, store::Operation operation, Durability durability);
@@ -75,6 +79,7 @@ class Runner {
   node::Node& node_;
   Templates& templates_;
   NetworkPolicies& policies_;
+  SnapshotSteps snapshots_{database_, node_, templates_, *this};
   std::map<std::string, std::shared_ptr<Entry>> entries_;
   std::map<std::string, std::shared_ptr<LiveOperation>> live_;
   size_t accepting_ = 0;

@@ -154,8 +154,9 @@ Task<> FirecrackerMachine::resetVsock() {
   }
 }
 
-// A snapshot clears the set of dirty pages even if nobody keeps the files, so no diff can follow one
-// that was not confirmed. The record says so beforehand, for the next server if this one crashes.
+// A snapshot clears the set of dirty pages even if nobody keeps the files, so no diff can follow
+// one that was not confirmed. The record says so beforehand, for the next server if this one
+// crashes.
 SnapshotKind FirecrackerMachine::beginSnapshot(Pages pages) {
   if (record_.details.at("dirty_set_spent").as_bool()) return SnapshotKind::Full;
   // In a booted VM's diff, a hole and a page of zeros mean the same.
