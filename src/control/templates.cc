@@ -1,8 +1,7 @@
-#include "control/templates.h"
-
 #include <algorithm>
 
 #include "control/catalog/lookup.h"
+#include "control/templates.h"
 #include "image/built_in.h"
 
 namespace sandlot::control {
@@ -17,6 +16,8 @@ struct BuiltIn {
 constexpr BuiltIn kBuiltIns[] = {
     {"base", "Debian with Python, Node.js, git, a C toolchain and passwordless sudo",
      image::obtainBaseTemplate},
+    {"code-interpreter-v1", "base, with Jupyter kernels that serve E2B's code interpreter",
+     image::obtainInterpreterTemplate},
 };
 
 const BuiltIn* findBuiltIn(std::string_view name) {

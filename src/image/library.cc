@@ -100,7 +100,7 @@ Task<std::vector<Bundle>> Library::pinned(std::string kind) {
   co_return bundles;
 }
 
-Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since, Judge judge,
+Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since, Wanted wanted,
                                     Time cacheUsedBefore) {
   co_await load();
   // With this held no blob is added, and what leaves `pins_` here cannot be given out again.
@@ -111,14 +111,10 @@ Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since
   std::erase_if(replaced_, [&](const Pin& pin) { return pin.givenAt < since; });
   std::ranges::for_each(replaced_, spare);
   std::map<std::string, Time> kept;
-  std::set<std::string> evicted;
   Swept swept;
   swept.bundles = std::erase_if(pins_, [&](const auto& entry) {
     const auto& [key, pin] = entry;
-    const Verdict verdict =
-        pin.givenAt >= since ? Verdict::Keep : judge(kindOf(key), pin.bundle, pin.usedAt);
-    if (verdict == Verdict::Forget) evicted.insert(key);
-    if (verdict != Verdict::Keep) return true;
+    if (pin.givenAt < since && !wanted(kindOf(key), pin.bundle, pin.usedAt)) return true;
     spare(pin);
     kept[key] = pin.usedAt;
     return false;
@@ -136,8 +132,7 @@ Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since
       swept.bytes += removeCounting(file);
       ++swept.blobs;
     }
-    evicted.merge(staleCacheKeys(cacheDir_, cacheUsedBefore));
-    for (const std::string& key : evicted) {
+    for (const std::string& key : staleCacheKeys(cacheDir_, cacheUsedBefore)) {
       const auto freed = CacheEntry(cacheDir_, key).evict();
       swept.bytes += freed.value_or(0);
       if (freed) ++swept.cacheEntries;

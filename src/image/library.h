@@ -24,12 +24,7 @@ class Library {
   // Fills the empty folder that it is given.
   using Maker = std::function<Task<>(fs::path folder)>;
 
-  enum class Verdict {
-    Keep,
-    Unpin,
-    Forget,  // Out of the cache too, since no other server has a use for it.
-  };
-  using Judge = std::function<Verdict(std::string_view kind, const Bundle& bundle, Time usedAt)>;
+  using Wanted = std::function<bool(std::string_view kind, const Bundle& bundle, Time usedAt)>;
 
   struct Swept {
     size_t bundles = 0;
@@ -55,10 +50,10 @@ class Library {
 
   fs::path blob(const std::string& digest) const { return dataDir_ / "blobs" / digest; }
 
-  // Unpins the bundles that `judge` rejects, but for those given out since `since`. Then removes
+  // Unpins the bundles that are not `wanted`, but for those given out since `since`. Then removes
   // the blobs that are in no bundle and not `needed`, and the cache's entries that no server has
   // used since `cacheUsedBefore`.
-  Task<Swept> sweep(std::set<std::string> needed, Deadline since, Judge judge,
+  Task<Swept> sweep(std::set<std::string> needed, Deadline since, Wanted wanted,
                     Time cacheUsedBefore);
 
  private:

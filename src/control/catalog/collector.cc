@@ -1,0 +1,89 @@
+#include "control/catalog/collector.h"
+
+#include <algorithm>
+
+#include "store/sandboxes.h"
+#include "store/snapshots.h"
+
+namespace sandlot::control {
+namespace {
+
+// Other servers may want these, and some take minutes to make.
+constexpr Duration kKeepInCache = 30 * 24h;
+
+struct Needs {
+  std::set<std::string> layers;
+  std::map<std::string, vmm::Shape> shapes;  // Each release's own, by digest.
+  std::set<std::string> snapshots;           // Those from which this server can start a sandbox.
+
+  bool wantsSnapshot(const image::Bundle& bundle, Time usedAt) const {
+    const auto shape = shapes.find(getText(bundle.labels, "release"));
+    return shape != shapes.end() && snapshots.contains("sha256:" + bundle.blobs.at("memory")) &&
+           (shape->second == vmm::shapeFromJson(bundle.labels.at("shape")) ||
+            usedAt >= now() - kKeepUnused);
+  }
+
+  bool costsNothing(const image::Bundle& bundle) const {
+    const auto isLayer = [&](const auto& file) { return layers.contains(file.second); };
+    return !bundle.blobs.empty() && std::ranges::all_of(bundle.blobs, isLayer);
+  }
+};
+
+}  // namespace
+
+struct Collector::Survivors {
+  std::vector<image::Release> releases;
+  size_t removed = 0;
+};
+
+Task<Collected> Collector::collect(Time unusedSince) {
+  const auto lock = co_await running_.lock();
+  while (!templates_.installed_) co_await templates_.installEnded_.wait();
+  if (templates_.installFailure_) throw Error(*templates_.installFailure_);
+  const Templates::Hold hold = templates_.hold();
+  const Deadline heldSince = *templates_.holds_.begin();
+
+  const Survivors survivors = co_await purgeReleases(heldSince, unusedSince);
+  Needs needs;
+  for (const image::Release& release : survivors.releases) {
+    needs.layers.insert(release.layers.begin(), release.layers.end());
+    needs.shapes[release.digest] = release.shape;
+    // This also takes the kernel and the agent from the library, which spares them.
+    const auto snapshots = co_await node_.baseSnapshots(release);
+    for (const auto& snapshot : snapshots) needs.snapshots.insert(snapshot.digest);
+  }
+  const auto inUse = co_await node_.blobsInUse();
+  std::set<std::string> blobs = needs.layers;
+  blobs.insert(inUse.begin(), inUse.end());
+
+  const image::Library::Wanted wanted = [&](std::string_view kind, const image::Bundle& bundle,
+                                            Time usedAt) {
+    if (kind == "snapshot") return needs.wantsSnapshot(bundle, usedAt);
+    return usedAt >= unusedSince || needs.costsNothing(bundle);
+  };
+  const auto swept = co_await library_.sweep(blobs, heldSince, wanted, now() - kKeepInCache);
+  co_return Collected{.releases = survivors.removed, .files = swept};
+}
+
+Task<Collector::Survivors> Collector::purgeReleases(Deadline heldSince, Time unusedSince) {
+  const auto lock = co_await templates_.collecting_.lock();
+  std::erase_if(templates_.usedAt_, [&](const auto& use) { return use.second < heldSince; });
+  std::set<std::string> spared;
+  for (const auto& [digest, time] : templates_.usedAt_) spared.insert(digest);
+  for (const Keeper& keeper : keepers_) spared.merge(keeper());
+
+  const auto purge = [&](store::Transaction& transaction) {
+    for (const store::Sandbox& sandbox : store::undeletedSandboxes(transaction)) {
+      spared.insert(sandbox.templateDigest);
+    }
+    for (const std::string& digest : store::releasesInSnapshots(transaction)) spared.insert(digest);
+    Survivors survivors{.removed = store::purgeReleases(transaction, unusedSince, spared)};
+    for (const json::value& document : store::releaseDocuments(transaction)) {
+      survivors.releases.push_back(image::Release::fromJson(document));
+    }
+    return survivors;
+  };
+  co_return co_await database_.write(purge, Durability::PowerCut, store::Need::Essential);
+}
+
+}  // namespace sandlot::control
