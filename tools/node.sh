@@ -44,5 +44,6 @@ set_up_node() {
 
 eslint() {
   set_up_node || return 0
-  (cd "$node_tests" && "$node" node_modules/eslint/bin/eslint.js --max-warnings 0)
+  "$node" "$node_tests/node_modules/eslint/bin/eslint.js" --max-warnings 0 \
+    --config "$node_tests/eslint.config.js" templates tests
 }

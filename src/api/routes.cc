@@ -9,6 +9,8 @@
 #include "api/network/routes.h"
 #include "api/refusal.h"
 #include "api/secrets/routes.h"
+#include "api/snapshots/routes.h"
+#include "api/templates/routes.h"
 #include "base/text.h"
 
 namespace sandlot::api {
@@ -117,11 +119,6 @@ constexpr std::string_view kUnsupported[] = {
     "/auth/v1/{rest...}",
     "/admin/api/v1/{rest...}",
     "/v1/volumes/{rest...}",
-    "/v1/sandboxes/{id}:checkpoint",
-    "/v1/sandboxes/{id}:rollback",
-    "/v1/sandboxes/{id}:enable_snapshots",
-    "/v1/sandboxes/{id}:disable_snapshots",
-    "/v1/sandboxes/{id}/snapshots/{rest...}",
     "/v1/sandboxes/{id}/lifecycle-events",
     "/v1/sandboxes/{id}/metrics-stream",
     "/v1/sandboxes/{id}/process-execution",
@@ -142,7 +139,9 @@ Router managementRoutes() {
   Router router;
   addRoutes(router, kManagement);
   network::addNativeRoutes(router);
+  snapshots::addNativeRoutes(router);
   admin::addPoolRoutes(router);
+  addTemplateRoutes(router);
   secrets::addSecretRoutes(router);
   for (const auto pattern : kUnsupported) add(router, {"*", pattern, Nothing, Unused, unsupported});
   return router;

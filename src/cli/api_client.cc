@@ -143,6 +143,7 @@ Task<json::value> ApiClient::get(std::string path) { return send("GET", std::mov
 
 Task<json::value> ApiClient::send(std::string method, std::string path, json::value body) {
   const std::string answer = co_await fetch(method, path, body, false);
+  if (answer.empty()) co_return nullptr;
   co_return parseAnswer(answer, address_.url);
 }
 

@@ -7,6 +7,7 @@
 #include "cli/pools.h"
 #include "cli/secrets/commands.h"
 #include "cli/server.h"
+#include "cli/snapshots/commands.h"
 
 namespace sandlot::cli {
 namespace {
@@ -184,6 +185,7 @@ void declareCommands(Commands& commands) {
   declareRunning(commands);
   declareAccess(commands);
   declareLifecycle(commands);
+  declareSnapshotCommands(commands);
   declareNetworkCommands(commands);
   declareSecretCommands(commands);
   commands.heading("This host");

@@ -5,13 +5,17 @@
 #include "api/api.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "control/builds/builds.h"
+#include "control/catalog/catalog.h"
 #include "control/network/policies.h"
 #include "control/ports.h"
 #include "control/secrets/secrets.h"
+#include "control/snapshots/snapshots.h"
 #include "control/warm_pools.h"
 #include "egress/network.h"
 #include "egress/policy/guard.h"
 #include "http/tls.h"
+#include "image/oci/source.h"
 #include "node/local_node.h"
 #include "store/settings.h"
 #include "vmm/drivers.h"
@@ -75,7 +79,9 @@ class StandaloneServer final : public Server {
     tenants_.emplace(*database_);
     templates_.emplace(*database_, *node_);
     sandboxes_.emplace(*database_, *node_, *templates_, *policies_);
+    snapshots_.emplace(*database_, *node_, *sandboxes_, *templates_);
     pools_.emplace(*database_, *node_, *templates_);
+    openCatalog();
     sessions_.emplace(*database_, *sandboxes_, settings_.attachTokenLifetime);
     ports_.emplace(*database_, *sandboxes_);
     co_await tenants_->ensureAdministrator(address_.apiKey, address_.e2bApiKey);
@@ -88,7 +94,6 @@ class StandaloneServer final : public Server {
     recovered_ = true;
     progressed_.notify();
     log::info("listening on {} (management) and {} (data plane)", address_.url, address_.dataUrl);
-    spawn(purgeNowAndThen());
   }
 
   const ServerAddress& address() const override { return address_; }
@@ -100,6 +105,7 @@ class StandaloneServer final : public Server {
 
   Task<> stop() override {
     stopping_ = true;
+    co_await builds_->close();
     const auto failure = co_await attempt(sandboxes_->shutDown(settings_.keepRunning));
     sessions_->drain();
     co_await management_->stop(kRequestGrace);
@@ -123,11 +129,22 @@ class StandaloneServer final : public Server {
   }
 
   Task<> openNetwork() {
-    const auto guard = std::make_shared<egress::Guard>(settings_.egress.allowPrivate);
+    guard_ = std::make_shared<egress::Guard>(settings_.egress.allowPrivate);
     secrets_ = co_await control::Secrets::open(*database_, settings_.dataDir);
     const auto interceptor = co_await secrets_->makeInterceptor(settings_.egress.extraCaFile);
-    network_.emplace(settings_.egress, guard, interceptor);
+    network_.emplace(settings_.egress, guard_, interceptor);
     policies_.emplace(settings_.egress, secrets_->sealer());
+  }
+
+  void openCatalog() {
+    images_.emplace(*library_, settings_.images, [this](const std::string& text, uint16_t) {
+      const auto address = egress::Address::parse(text);
+      return address && !guard_->refusal(*address);
+    });
+    builds_.emplace(node_->builder(), *images_, *templates_, *policies_, settings_.dataDir,
+                    settings_.builds);
+    catalog_.emplace(*database_, *node_, *library_, *templates_, *builds_);
+    catalog_->alsoKeep([this] { return pools_->digests(); });
   }
 
   Task<> chooseVmm() {
@@ -177,6 +194,9 @@ class StandaloneServer final : public Server {
                            *ports_};
     services.network = &*policies_;
     services.secrets = secrets_.get();
+    services.snapshots = &*snapshots_;
+    services.builds = &*builds_;
+    services.catalog = &*catalog_;
     services.pools = &*pools_;
     serveManagement_ = api::managementHandler(services);
     serveData_ = api::dataPlaneHandler(services);
@@ -213,6 +233,7 @@ class StandaloneServer final : public Server {
     const control::Caller administrator =
         co_await tenants_->authenticate(address_.apiKey, control::Surface::Native);
     co_await pools_->start(settings_.pools, administrator.organizationId);
+    spawn(purgeNowAndThen());
   }
 
   Task<> purgeNowAndThen() {
@@ -220,6 +241,7 @@ class StandaloneServer final : public Server {
       auto failure = co_await attempt(sandboxes_->purgeExpired());
       if (!failure) failure = co_await attempt(sessions_->purgeExpired());
       if (failure) log::warning("old records were not purged: {}", failure->what());
+      catalog_->collectSoon();
       co_await sleepFor(kPurgeInterval);
     }
   }
@@ -232,6 +254,7 @@ class StandaloneServer final : public Server {
   std::unique_ptr<vmm::Driver> driver_;
   std::optional<image::Library> library_;
   std::unique_ptr<control::Secrets> secrets_;
+  std::shared_ptr<const egress::Guard> guard_;
   std::optional<egress::Network> network_;
   std::optional<control::NetworkPolicies> policies_;
   std::unique_ptr<node::Node> node_;
@@ -240,7 +263,11 @@ class StandaloneServer final : public Server {
   std::optional<control::Sandboxes> sandboxes_;
   std::optional<control::Sessions> sessions_;
   std::optional<control::Ports> ports_;
+  std::optional<control::Snapshots> snapshots_;
   std::optional<control::WarmPools> pools_;
+  std::optional<image::Images> images_;
+  std::optional<control::Builds> builds_;
+  std::optional<control::Catalog> catalog_;
   http::Handler serveManagement_;
   http::Handler serveData_;
   std::unique_ptr<http::Server> management_;

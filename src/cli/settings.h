@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "base/time.h"
+#include "control/builds/options.h"
 #include "egress/policy/options.h"
 #include "image/oci/options.h"
 #include "store/warm_pool.h"
@@ -31,6 +32,7 @@ struct Settings {
   vmm::Options vmm;
   egress::Options egress;
   image::ImageOptions images;
+  control::BuildOptions builds;
   // The memory that sandboxes may be promised in all. Unset: what the host has.
   std::optional<int64_t> capacityMemoryMib;
   Duration attachTokenLifetime = 5min;

@@ -38,8 +38,8 @@ make_scratch_disk() {
 gather_system() {
   local cache=${SANDLOT_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/sandlot}
   local builder=$lab_tools/build-image.sh
-  refresh kernel "$builder" kernel < <(cat "$builder" "$repo/templates/kernel/build.sh")
-  refresh root "$builder" root < <(cat "$builder" "$repo/templates/base/build.sh")
+  refresh kernel "$builder" kernel < <(cat "$builder" "$repo/templates/debian.sh" "$repo/templates/kernel/build.sh")
+  refresh root "$builder" root < <(cat "$builder" "$repo/templates/debian.sh" "$repo/templates/base/build.sh")
   refresh scratch make_scratch_disk "$cache" < <(find "$cache/" -type f -size +0 -printf '%P %s %T@\n' | sort)
   ln "$lab"/{kernel/vmlinux,kernel/modules.cpio,root/root.img,scratch/disk.img} "$run"
 }

@@ -10,6 +10,8 @@
 #include "api/network/routes.h"
 #include "api/routes.h"
 #include "api/secrets/routes.h"
+#include "api/snapshots/routes.h"
+#include "api/templates/routes.h"
 #include "base/text.h"
 
 namespace sandlot::api::e2b {
@@ -52,8 +54,10 @@ std::string_view rootOf(const http::Exchange& exchange) {
 Router makeRouter() {
   Router router;
   network::addE2bRoutes(router);
+  snapshots::addE2bRoutes(router);
   addRoutes(router, kRoutes);
   secrets::addE2bSecretRoutes(router);
+  addE2bTemplateRoutes(router);
   return router;
 }
 
@@ -69,11 +73,11 @@ Task<control::Caller> authenticate(const Services& services, const http::Exchang
 Task<Reply> dispatch(const Services& services, http::Exchange& exchange) {
   static const Router router = makeRouter();
   if (allowAnyOrigin(exchange)) co_return Reply{204};
-  const control::Caller caller = co_await authenticate(services, exchange);
   http::Match match = router.match(exchange.method(), exchange.target().segments);
-  if (match.outcome != http::Match::Outcome::Found) {
-    throw unsupported(exchange.method() + " " + quote(exchange.target().path));
-  }
+  const bool found = match.outcome == http::Match::Outcome::Found;
+  control::Caller caller;
+  if (!found || router[match].needs != Nothing) caller = co_await authenticate(services, exchange);
+  if (!found) throw unsupported(exchange.method() + " " + quote(exchange.target().path));
   const Route& route = router[match];
   if (route.needs == User && caller.userId.empty()) {
     throw Error(Code::Forbidden,

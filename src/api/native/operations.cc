@@ -11,6 +11,8 @@ namespace {
 using store::Operation;
 
 std::string kindOf(const Operation& operation) {
+  if (operation.action == store::Action::EnableSnapshots) return "enable_sandbox_snapshots";
+  if (operation.action == store::Action::DisableSnapshots) return "disable_sandbox_snapshots";
   return fmt::format("{}_sandbox", store::kActionNames[operation.action]);
 }
 
@@ -28,11 +30,13 @@ json::value terminalError(const Operation& operation) {
 
 json::value result(const Operation& operation) {
   if (!operation.resultState) return nullptr;
-  json::object result{{"type", "sandbox"},
-                      {"sandbox_id", operation.sandboxId},
-                      {"state", store::kStateNames[*operation.resultState]},
-                      {"action", nullptr},
-                      {"controller_response", nullptr}};
+  json::object result = operation.result;
+  result["type"] = operation.action == store::Action::Fork ? "fork" : "sandbox";
+  if (operation.action == store::Action::Fork) return result;
+  result.insert({{"sandbox_id", operation.sandboxId},
+                 {"state", store::kStateNames[*operation.resultState]},
+                 {"action", nullptr},
+                 {"controller_response", nullptr}});
   if (operation.action != store::Action::Create) {
     result["action"] = store::kActionNames[operation.action];
     result["controller_response"].emplace_object()["already_completed"] =

@@ -6,7 +6,9 @@
 #include "base/scratch_folder.h"
 #include "base/text.h"
 #include "cli/bench/create.h"
+#include "cli/bench/fork.h"
 #include "cli/bench/pooled.h"
+#include "cli/bench/rebuild.h"
 #include "cli/output.h"
 #include "vmm/drivers.h"
 #include "vmm/host.h"
@@ -17,11 +19,12 @@ namespace {
 struct NamedCase {
   std::string_view name;
   BenchCase* measure;
+  bool onlyIfNamed = false;  // It takes minutes.
 };
 
 constexpr NamedCase kCases[] = {
-    {"create", benchCreate},
-    {"pool", benchPooled},
+    {"create", benchCreate}, {"fork", benchFork},       {"fork-disk", benchForkWithDisk, true},
+    {"pool", benchPooled},   {"rebuild", benchRebuild},
 };
 
 // By the nearest rank.
@@ -113,7 +116,8 @@ Task<int> bench(Settings settings, BenchOptions options, bool asJson) {
 
   std::vector<Comparison> rows;
   for (const NamedCase& each : kCases) {
-    if (!options.cases.empty() && !options.cases.contains(std::string(each.name))) continue;
+    if (options.cases.empty() ? each.onlyIfNamed : !options.cases.contains(std::string(each.name)))
+      continue;
     complain(fmt::format("measuring {}", each.name));
     // In the cache, so that all sides link the very same snapshot.
     const ScratchFolder scratch(settings.cacheDir);

@@ -9,7 +9,7 @@ namespace sandlot::cli {
 
 struct BenchOptions {
   int rounds = 10;
-  std::set<std::string> cases;  // Empty: all.
+  std::set<std::string> cases;  // Empty: all but the longest.
 
   // Throws unless there is such a case.
   void select(const std::string& name);
