@@ -82,7 +82,8 @@ std::string mountLayers() {
 void keepOffOverlay(const std::string& name) {
   const fs::path folder = "/next/var/lib/" + name;
   std::error_code absent;
-  if (fs::canonical(folder, absent) != folder || !fs::is_directory(folder) || !fs::is_empty(folder)) {
+  if (fs::canonical(folder, absent) != folder || !fs::is_directory(folder) ||
+      !fs::is_empty(folder)) {
     return;
   }
   const std::string source = "/disk/" + name;

@@ -103,7 +103,9 @@ Task<BaseSnapshot> BaseSnapshots::obtain(image::Release release, vmm::Shape shap
                                       : library_.obtainPrivately("snapshot", recipe, maker, labels);
   const image::Bundle bundle = co_await std::move(obtaining);
   const auto path = [&](const char* name) { return library_.blob(bundle.blobs.at(name)); };
-  co_return BaseSnapshot{{path("state"), path("memory")}, path("disk"), bundle.blobs.at("memory"),
+  co_return BaseSnapshot{{path("state"), path("memory")},
+                         path("disk"),
+                         bundle.blobs.at("memory"),
                          getText(labels, "modules")};
 }
 
@@ -128,7 +130,7 @@ Task<vmm::BootSource> BaseSnapshots::bootSource() {
 
 Task<std::string> BaseSnapshots::modulesBlob() {
   const image::BootFiles files = co_await image::obtainBootFiles(library_);
-  co_return "";  // files.modules;
+  co_return files.modules;
 }
 
 vmm::MachineSpec BaseSnapshots::machineSpec(const SandboxSpec& spec, const fs::path& folder,
@@ -150,8 +152,7 @@ Task<json::object> BaseSnapshots::foundation(image::Release release) {
   labels["release"] = release.digest;
   labels["kernel"] = files.kernel;
   labels["initramfs"] = files.initramfs;
-  const std::string modules = co_await modulesBlob();
-  labels["modules"] = modules;
+  labels["modules"] = files.modules;
   labels["platform"] = driver_.platform().toJson();
   // KVM's state may not load under another host kernel, and a new snapshot costs only one boot.
   utsname host{};
@@ -201,7 +202,8 @@ Task<> BaseSnapshots::make(SandboxSpec spec, SnapshotWatch watch, fs::path outpu
     guest = co_await Guest::boot(driver_, machine, source);
     building_[machine.id] = guest;
     buildsChanged_.notify();
-    const std::stop_callback killer(watch.stop, [&] { guest->machine().process()->signal(SIGKILL); });
+    const std::stop_callback killer(watch.stop,
+                                    [&] { guest->machine().process()->signal(SIGKILL); });
     const link::Agent agent = guest->agent(kStartPatience);
     co_await agent.identify(identityOf(spec));
     booted = true;
@@ -222,8 +224,8 @@ Task<> BaseSnapshots::make(SandboxSpec spec, SnapshotWatch watch, fs::path outpu
   buildsChanged_.notify();
   if (!failure) co_return;
   if (stillRan) {
-    throw Error(failure->code(), fmt::format("the template {} did not start: {}",
-                                             spec.release.name, failure->what()));
+    throw Error(failure->code(), fmt::format("the template {} did not start: {}", spec.release.name,
+                                             failure->what()));
   }
   throw Error(failure->code(),
               fmt::format("the template {} did not boot: {}{}", spec.release.name, failure->what(),

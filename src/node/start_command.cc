@@ -98,8 +98,10 @@ class Start {
         co_await attempt(agent_.signal(check_->id, SIGKILL));
         break;
       }
-      std::string latest = fmt::format("exited with status {} and {}", *check_->status, check_->output());
-      if (latest != verdict && options_.log) options_.log("Not ready yet: the ready command " + latest);
+      std::string latest =
+          fmt::format("exited with status {} and {}", *check_->status, check_->output());
+      if (latest != verdict && options_.log)
+        options_.log("Not ready yet: the ready command " + latest);
       verdict = std::move(latest);
       co_await awaitEnd(nullptr, after(kRetryInterval));
     }

@@ -63,7 +63,8 @@ void requireAccessToken(const Services& services, const http::Exchange& exchange
   if (secretsEqual(exchange.header("X-Access-Token"), envdToken(services, destination.sandboxId))) {
     return;
   }
-  throw Error(Code::Unauthorized, "running code takes the sandbox's access token in X-Access-Token");
+  throw Error(Code::Unauthorized,
+              "running code takes the sandbox's access token in X-Access-Token");
 }
 
 std::string expandMask(std::string mask, uint16_t port) {
