@@ -22,7 +22,8 @@ class LocalNode final : public Node {
         builder_(host_, dataDir / "booting"),
         pools_(host_, dataDir / "pooled") {}
 
-  Task<> open() {
+  Task<> open(PolicyCompiler compile) {
+    if (compile) snapshots_.useNetwork(host_.network, std::move(compile));
     co_await offload([&] { makePrivateFolder(folder_); });
     co_await snapshots_.sweep();
     co_await pools_.sweep();
@@ -146,10 +147,11 @@ class LocalNode final : public Node {
 
 Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
                                           egress::Network& network, fs::path dataDir,
-                                          std::optional<int64_t> memoryMib) {
+                                          std::optional<int64_t> memoryMib,
+                                          PolicyCompiler compile) {
   auto node = std::make_unique<LocalNode>(driver, library, network, dataDir,
                                           memoryMib.value_or(vmm::hostMemoryMib()));
-  co_await node->open();
+  co_await node->open(compile);
   co_return node;
 }
 

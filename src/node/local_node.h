@@ -1,6 +1,7 @@
 #pragma once
 
 #include "image/library.h"
+#include "node/base_snapshots.h"
 #include "node/node.h"
 #include "vmm/driver.h"
 
@@ -9,6 +10,7 @@ namespace sandlot::node {
 // The node of this machine. `memoryMib` is what it may promise in all; unset, what the host has.
 Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
                                           egress::Network& network, fs::path dataDir,
-                                          std::optional<int64_t> memoryMib);
+                                          std::optional<int64_t> memoryMib,
+                                          PolicyCompiler compile = nullptr);
 
 }  // namespace sandlot::node

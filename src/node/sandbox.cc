@@ -6,6 +6,7 @@
 #include "egress/network.h"
 #include "node/pools/move_folder.h"
 #include "node/snapshots/capture.h"
+#include "node/start_command.h"
 
 namespace sandlot::node {
 namespace {
@@ -304,6 +305,11 @@ Task<> Sandbox::boot(Capacity::Reservation reservation) {
   attach(guest, reservation);
   status_.startedFrom = "boot";
   co_await activate(runFirstTime());
+  // Its files can be reached whether or not its template's servers come up.
+  const link::Agent agent = guest_->agent(kGuestPatience);
+  const StartOptions options{.patience = 3min, .blindWait = 0s};
+  const auto failure = co_await attempt(startServers(agent, spec_.release, options));
+  if (failure) log::warning("{}: its start command failed after the boot", spec_.id);
 }
 
 Task<> Sandbox::stop(bool gently) {
