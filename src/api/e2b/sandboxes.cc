@@ -7,6 +7,7 @@
 #include "api/e2b/records.h"
 #include "api/e2b/requests.h"
 #include "api/network/records.h"
+#include "api/snapshots/e2b.h"
 #include "base/ids.h"
 
 namespace sandlot::api::e2b {
@@ -78,12 +79,12 @@ Task<Reply> createSandbox(const Call& call, Duration defaultTimeout) {
   request.network = network::withSelectedProfiles(call, request.network);
   const store::IdempotencyKey key = keyFor(call, request);
   request.network = co_await network::admit(call, request.network);
-  const image::Release release = co_await call.services.templates.resolve(
-      call.caller.organizationId, request.templateReference);
+  const std::string templateName =
+      co_await snapshots::templateNameFor(call, request.templateReference);
   request.id = newId("sbx_");
   request.environment.emplace("E2B_SANDBOX", "true");
   request.environment.emplace("E2B_SANDBOX_ID", toE2bId(request.id));
-  request.environment.emplace("E2B_TEMPLATE_ID", release.name);
+  request.environment.emplace("E2B_TEMPLATE_ID", templateName);
 
   const auto accepted = co_await call.services.sandboxes.create(call.caller, request, key);
   const auto ended = co_await call.services.sandboxes.operation(call.caller, accepted.id, kNever);
@@ -92,7 +93,7 @@ Task<Reply> createSandbox(const Call& call, Duration defaultTimeout) {
     co_await attempt(discard(call, ended.sandboxId));
     throw Error(*ended.error);
   }
-  co_return jsonReply(201, handleOf(call, ended.sandboxId, release.name, request.inbound));
+  co_return jsonReply(201, handleOf(call, ended.sandboxId, templateName, request.inbound));
 }
 
 Task<Reply> connectSandbox(const Call& call) {

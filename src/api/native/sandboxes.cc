@@ -4,6 +4,7 @@
 #include "api/native/requests.h"
 #include "api/network/records.h"
 #include "api/paging.h"
+#include "api/snapshots/records.h"
 #include "base/text.h"
 #include "control/lifecycle/settings.h"
 
@@ -66,6 +67,7 @@ json::object toJson(const Services& services, const store::Sandbox& sandbox) {
       {"updated_at", formatTime(sandbox.updatedAt)}};
   record["conditions"].as_array().emplace_back(readiness(sandbox));
   network::describe(record, services, sandbox);
+  snapshots::describeSnapshots(sandbox, record);
   return record;
 }
 
