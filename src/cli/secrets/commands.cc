@@ -15,13 +15,13 @@ namespace {
 // Above the server's limit, which gives the exact figure.
 constexpr size_t kMaxInputBytes = 1 << 20;
 
-std::string readUnseen() {
+std::string readUnseen(std::string_view what) {
   constexpr char kInterrupt = 3;
   constexpr char kEndOfFile = 4;
   constexpr char kDelete = 127;
   std::string typed;
   const RawMode raw;
-  writeOutput(STDERR_FILENO, "Value (not shown): ");
+  writeOutput(STDERR_FILENO, std::string(what) + " (not shown): ");
   for (char key = 0; readInput(std::span(&key, 1)) == 1;) {
     if (key == '\r' || key == '\n' || key == kEndOfFile) break;
     if (key == kInterrupt) throw Error(Code::InvalidRequest, "interrupted; nothing was stored");
@@ -46,14 +46,9 @@ std::string readAll(const std::optional<std::string>& path) {
   return content;
 }
 
-// Without what editors and `echo` put around it.
 std::string readValue(const std::optional<std::string>& path) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string value = !path && isatty(STDIN_FILENO) == 1 ? readUnseen() : readAll(path);
-  if (value.starts_with(kByteOrderMark)) value.erase(0, kByteOrderMark.size());
-  while (value.ends_with('\n') || value.ends_with('\r')) value.pop_back();
+  std::string value = readSecretInput("Value", path);
   Options::require(!value.empty(), "the value is empty; give it on standard input or with --file");
-  Options::require(validUtf8(value) == value, "the value is not UTF-8 text");
   return value;
 }
 
@@ -99,6 +94,15 @@ Task<int> removeSecrets(Api api, Words names) {
 }
 
 }  // namespace
+
+std::string readSecretInput(std::string_view what, const std::optional<std::string>& path) {
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  std::string value = !path && isatty(STDIN_FILENO) == 1 ? readUnseen(what) : readAll(path);
+  if (value.starts_with(kByteOrderMark)) value.erase(0, kByteOrderMark.size());
+  while (value.ends_with('\n') || value.ends_with('\r')) value.pop_back();
+  Options::require(validUtf8(value) == value, "the value is not UTF-8 text");
+  return value;
+}
 
 void declareSecretCommands(Commands& line) {
   line.family("secret", "Keep keys that sandboxes can use but not see");
