@@ -204,8 +204,8 @@ class Planner {
         if (!from.empty()) {
           step.from = sourceStage(expandGlobally(from));
         } else if (options_.context.empty()) {
-          refuseInstruction(fmt::format("{} needs a context, and this build has none",
-                                        instruction.name));
+          refuseInstruction(
+              fmt::format("{} needs a context, and this build has none", instruction.name));
         } else {
           step.from = UploadedFiles{options_.context};
         }

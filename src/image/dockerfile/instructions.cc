@@ -103,6 +103,7 @@ class Reader {
       const bool spaced = marker.empty();
       if (spaced && (instruction.name != "RUN" || index + 1 == words.size())) continue;
       if (spaced) marker = words[index + 1];
+      if (std::isdigit(static_cast<uint8_t>(marker[0]))) continue;
       if (auto heredoc = readHeredoc(marker.substr(0, marker.find_first_of(";|&>)")), stripsTabs)) {
         instruction.heredocs.push_back(std::move(*heredoc));
       } else if (!spaced) {
@@ -125,7 +126,7 @@ class Reader {
       }
       heredoc.content.append(line).push_back('\n');
     }
-    if (++unended_ > kMaxUnended) throw errorAt(next_, "too many \"<<\" open no here-document");
+    if (++unended_ > kMaxUnended) throw errorAt(next_, "too many '<<' open no here-document");
     return std::nullopt;
   }
 

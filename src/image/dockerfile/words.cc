@@ -113,11 +113,11 @@ class Expander {
     const bool braced = skip('{');
     const std::string key = name();
     if (!braced) return key.empty() ? "$" : valueOf(key).value_or("");
-    if (key.empty()) fail("has no name after \"${\"");
+    if (key.empty()) fail("has no name after '${'");
     if (++nesting_ > kMaxNesting) fail(fmt::format("nests more than {} variables", kMaxNesting));
     const std::string result =
         rest_.empty() || rest_[0] == '}' ? valueOf(key).value_or("") : modified(key);
-    if (!skip('}')) fail("has a \"${\" that is not closed");
+    if (!skip('}')) fail("has a '${' that is not closed");
     --nesting_;
     return result;
   }
@@ -137,7 +137,7 @@ class Expander {
                               word.empty() ? "must be set" : "is not set: " + quote(word)));
     }
     if (colon || (operation != '#' && operation != '%' && operation != '/')) {
-      fail("uses a form of \"${...}\" that Dockerfiles do not have");
+      fail("uses a form of '${...}' that Dockerfiles do not have");
     }
     if (value && value->size() > kMaxMatchedValue) {
       fail(fmt::format("applies a pattern to more than {} bytes", kMaxMatchedValue));

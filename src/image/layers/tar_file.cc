@@ -20,6 +20,8 @@ TarFile::TarFile(const fs::path& path, std::stop_token stop)
       archive_(archive_read_new(), archive_read_free) {
   archive_read_support_filter_gzip(archive_.get());
   archive_read_support_filter_zstd(archive_.get());
+  archive_read_support_filter_xz(archive_.get());
+  archive_read_support_filter_bzip2(archive_.get());
   archive_read_support_format_tar(archive_.get());
   archive_read_support_format_empty(archive_.get());
   if (archive_read_open_fd(archive_.get(), file_.get(), kPieceSize) != ARCHIVE_OK) fail();

@@ -28,7 +28,7 @@ std::vector<std::string_view> partsOf(std::string_view name, std::string_view pa
   auto parts = split(name, '/');
   std::erase_if(parts, [](std::string_view part) { return part.empty() || part == "."; });
   for (const std::string_view part : parts) {
-    if (part == "..") refuse(path, "leads out of the image, by \"..\"");
+    if (part == "..") refuse(path, "leads out of the image, by '..'");
     if (part.size() > NAME_MAX) refuse(path, "has a name of more than 255 bytes");
   }
   return parts;

@@ -36,7 +36,7 @@ struct Inode {
 struct TreeNode {
   std::shared_ptr<const Inode> inode;  // Hard links share it. Null: this name was deleted.
   std::map<std::string, std::unique_ptr<TreeNode>, std::less<>> children;
-  size_t layer = 0;     // The last that named it, or something in it.
+  size_t layer = 0;             // The last that named it, or something in it.
   size_t clearedBy = SIZE_MAX;  // The last layer that hid what lower ones have in it.
   bool opaque = false;  // A folder that takes nothing from whatever lies below all the layers.
 

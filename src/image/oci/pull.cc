@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "image/oci/sizes.h"
+
 namespace sandlot::image {
 namespace {
 
@@ -50,7 +52,8 @@ class Downloads {
       waiting_.pop_front();
       co_await pullWorkers().run(
           [&] { registry.download(layer, folder_ / layer.digest, received_); });
-      watch_.log(fmt::format("got layer {}, {}", layer.digest.substr(7, 12), mebibytes(layer.size)));
+      watch_.log(
+          fmt::format("got layer {}, {}", layer.digest.substr(7, 12), mebibytes(layer.size)));
     }
   }
 
@@ -90,10 +93,6 @@ Task<std::vector<fs::path>> downloadLayers(Registry::Access access, std::vector<
   for (const Descriptor& layer : layers) files.push_back(downloads.add(layer));
   co_await downloads.run();
   co_return files;
-}
-
-std::string mebibytes(uint64_t bytes) {
-  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
 }
 
 }  // namespace sandlot::image

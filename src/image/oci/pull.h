@@ -11,6 +11,4 @@ Workers& pullWorkers();
 Task<std::vector<fs::path>> downloadLayers(Registry::Access access, std::vector<Descriptor> layers,
                                            fs::path folder, ImageWatch watch);
 
-std::string mebibytes(uint64_t bytes);
-
 }  // namespace sandlot::image

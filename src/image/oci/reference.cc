@@ -73,7 +73,7 @@ Reference Reference::parse(std::string_view text) {
   Reference reference{.registry = std::string(kDefaultRegistry)};
   if (const size_t at = text.find('@'); at != kNowhere) {
     reference.digest = text.substr(at + 1);
-    if (!isDigest(reference.digest)) throw refusal("after \"@\" come sha256: and 64 hex digits");
+    if (!isDigest(reference.digest)) throw refusal("after '@' come sha256: and 64 hex digits");
     text = text.substr(0, at);
   }
   if (const size_t slash = text.find('/');

@@ -103,13 +103,15 @@ std::string Registry::manifestText(const std::string& tagOrDigest) {
   std::string text;
   std::string expected = tagOrDigest;
   retry([&] {
-    const WebResponse response = fetch(
-        {.url = urlOf("manifests", tagOrDigest), .headers = {kAcceptManifests}, .take = into(text)});
+    const WebResponse response = fetch({.url = urlOf("manifests", tagOrDigest),
+                                        .headers = {kAcceptManifests},
+                                        .take = into(text)});
     if (!isDigest(tagOrDigest)) expected = response.header("docker-content-digest");
   });
   // The digest of a signed manifest of schema 1 is of only a part of it. It is refused later.
   const bool signedManifest = !isDigest(tagOrDigest) && text.find("\"fsLayers\"") != text.npos;
-  if (isDigest(expected) && !signedManifest) requireDigest("the manifest", expected, digestOf(text));
+  if (isDigest(expected) && !signedManifest)
+    requireDigest("the manifest", expected, digestOf(text));
   return text;
 }
 
@@ -210,9 +212,10 @@ void Registry::fail(const WebResponse& response) const {
                                          said.empty() ? "" : ", " + quote(said));
   const long status = response.status;
   if (status == 401 || status == 403) {
-    throw Error(Code::Forbidden,
-                answer + (access_.login ? "; check the user name, the password and the image's name"
-                                        : "; the image is private and needs a login, or is absent"));
+    throw Error(
+        Code::Forbidden,
+        answer + (access_.login ? "; check the user name, the password and the image's name"
+                                : "; the image is private and needs a login, or is absent"));
   }
   if (status == 404) throw Error(Code::NotFound, answer + "; check the image's name and tag");
   const bool mayPass = status == 408 || status == 429 || status >= 500;

@@ -32,8 +32,8 @@ class Members {
         refuseImage(fmt::format("it has over {} files, so it is no saved image", kMaxMembers));
       }
       if (total > limits.unpackedBytes) {
-        refuseImage(fmt::format("it unpacks to more than the limit of {} MiB",
-                                limits.unpackedBytes >> 20));
+        refuseImage(
+            fmt::format("it unpacks to more than the limit of {} MiB", limits.unpackedBytes >> 20));
       }
       const std::string name = contained(archive_entry_pathname(entry));
       if (const char* target = archive_entry_hardlink(entry)) {
@@ -137,8 +137,8 @@ std::vector<std::string> taggedNames(const json::value& entry) {
   return names;
 }
 
-SavedImage fromLayout(const Members& members, const std::string& reference) {
-  const json::value index = parseImageJson(textOf(members.at("index.json")), "index.json");
+SavedImage fromLayout(const Members& members, const json::value& index,
+                      const std::string& reference) {
   json::object chosen;
   chosen["manifests"] = select(listAt(index, "/manifests"), annotatedNames, reference);
   const Manifest manifest = resolveManifest(
@@ -186,7 +186,13 @@ SavedImage readSavedImage(const fs::path& archive, const std::string& reference,
                           const fs::path& folder, const LayerLimits& limits, std::stop_token stop) {
   try {
     const Members members(TarFile(archive, std::move(stop)), folder, limits);
-    if (members.has("index.json")) return fromLayout(members, reference);
+    if (members.has("index.json")) {
+      const json::value index = parseImageJson(textOf(members.at("index.json")), "index.json");
+      // Some versions of Docker leave an image that was saved by its id out of the index.
+      if (!listAt(index, "/manifests").empty() || !members.has("manifest.json")) {
+        return fromLayout(members, index, reference);
+      }
+    }
     if (members.has("manifest.json")) return fromDockerSave(members, reference);
     refuseImage("it has no index.json or manifest.json; use `docker save`, not `docker export`");
   } catch (const Error& error) {

@@ -31,8 +31,8 @@ Task<> convertPulled(fs::path folder, const Registry& registry, const Manifest& 
   uint64_t room = limits.unpackedBytes;
   for (const Descriptor& layer : manifest.layers) {
     if (layer.size > room) {
-      refuseImage(fmt::format("the image is larger than the limit of {} MiB",
-                              limits.unpackedBytes >> 20));
+      refuseImage(
+          fmt::format("the image is larger than the limit of {} MiB", limits.unpackedBytes >> 20));
     }
     room -= layer.size;
   }
@@ -75,6 +75,9 @@ std::optional<std::string> Images::localTemplate(std::string_view reference) con
   const Reference wanted = Reference::parse(reference);
   for (const auto& [image, name] : options_.templates) {
     if (Reference::parse(image) == wanted) return name;
+  }
+  for (const char* builtIn : {"base", "code-interpreter-v1"}) {
+    if (Reference::parse(builtIn) == wanted) return builtIn;
   }
   return std::nullopt;
 }

@@ -46,8 +46,8 @@ void* newHandle() {
 }
 
 [[noreturn]] void fail(CURLcode code, const std::string& host, const char* detail) {
-  const std::string message = fmt::format(
-      "cannot fetch from {}: {}", host, validUtf8(*detail ? detail : curl_easy_strerror(code)));
+  const std::string message = fmt::format("cannot fetch from {}: {}", host,
+                                          validUtf8(*detail ? detail : curl_easy_strerror(code)));
   if (code == CURLE_PEER_FAILED_VERIFICATION) {
     throw Error(Code::FailedPrecondition, message + "; the server must trust its authority");
   }
