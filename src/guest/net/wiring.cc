@@ -1,5 +1,6 @@
 #include "guest/net/wiring.h"
 
+#include <linux/fib_rules.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
 #include <net/if.h>
@@ -56,6 +57,10 @@ void addRoute(const Fd& netlink, rtmsg route, int interface, const std::string& 
   request(netlink, message(RTM_NEWROUTE, kCreate, body), "add a route");
 }
 
+rtmsg defaultRoute(const Family& family) {
+  return {.rtm_family = family.domain, .rtm_table = RT_TABLE_MAIN, .rtm_type = RTN_UNICAST};
+}
+
 void wireGuestsEnd() {
   const Fd netlink = openNetlink(NETLINK_ROUTE);
   const int interface = raiseInterface(netlink, kInterface);
@@ -65,9 +70,7 @@ void wireGuestsEnd() {
     request(netlink,
             message(RTM_NEWADDR, kCreate, bytesOf(address) + attribute(IFA_LOCAL, family.guest)),
             "add an address");
-    addRoute(netlink,
-             {.rtm_family = family.domain, .rtm_table = RT_TABLE_MAIN, .rtm_type = RTN_UNICAST},
-             interface, attribute(RTA_GATEWAY, family.gateway));
+    addRoute(netlink, defaultRoute(family), interface, attribute(RTA_GATEWAY, family.gateway));
   }
 }
 
@@ -75,15 +78,19 @@ void wireAgentsEnd(const Fd& netlink) {
   const int loopback = raiseInterface(netlink, "lo");
   const int interface = raiseInterface(netlink, kInterface);
   for (const Family& family : kFamilies) {
-    rtmsg route{.rtm_family = family.domain,
-                .rtm_table = RT_TABLE_LOCAL,
-                .rtm_scope = RT_SCOPE_HOST,
-                .rtm_type = RTN_LOCAL};
-    addRoute(netlink, route, loopback, {});
-    route.rtm_dst_len = family.guest.size() * CHAR_BIT;
-    route.rtm_scope = RT_SCOPE_LINK;
-    route.rtm_type = RTN_UNICAST;
-    addRoute(netlink, route, interface, attribute(RTA_DST, family.guest));
+    const rtmsg inward{.rtm_family = family.domain,
+                       .rtm_table = RT_TABLE_LOCAL,
+                       .rtm_scope = RT_SCOPE_HOST,
+                       .rtm_type = RTN_LOCAL};
+    addRoute(netlink, inward, loopback, {});
+    addRoute(netlink, defaultRoute(family), interface, {});
+    // Only what arrives is local. Answers go back to any source, be it a container's.
+    const std::string rule = bytesOf(
+        fib_rule_hdr{.family = family.domain, .table = RT_TABLE_LOCAL, .action = FR_ACT_TO_TBL});
+    request(netlink, message(RTM_DELRULE, 0, rule), "remove a routing rule");
+    const std::string first = attribute(FRA_PRIORITY, bytesOf(uint32_t{0}));
+    const std::string arriving = rule + first + textAttribute(FRA_IIFNAME, kInterface);
+    request(netlink, message(RTM_NEWRULE, kCreate, arriving), "add a routing rule");
   }
   // Every address is local here, and would seem to answer.
   writeFile("/proc/sys/net/ipv4/icmp_echo_ignore_all", "1");
