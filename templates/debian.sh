@@ -72,7 +72,7 @@ use_private_apt() {
   {
     apt_settings
     echo "Dir \"$work/apt/\"; Dir::State::status \"$work/apt/status\";"
-    echo 'Dir::Cache::pkgcache "../../../pkgcache.bin"; APT::Install-Recommends "false";'
+    echo 'Dir::Cache::pkgcache "pkgcache.bin"; APT::Install-Recommends "false";'
   } >"$work/apt.conf"
   export APT_CONFIG=$work/apt.conf
   say "reading Debian's package lists"

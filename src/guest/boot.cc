@@ -15,6 +15,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "guest/await_device.h"
+#include "guest/modules_drive.h"
 
 namespace sandlot::guest {
 namespace {
@@ -61,38 +62,31 @@ const char* layerType(const std::string& device) {
   throw Error(Code::Internal, "the root layer " + device + " is neither erofs nor squashfs");
 }
 
-// Returns overlayfs' list, which has the highest layer first.
-std::string mountLayers() {
+struct Drives {
+  std::string layers;   // overlayfs' list, which has the highest layer first.
+  std::string modules;  // A device, or empty.
+};
+
+Drives mountLayers() {
   const auto count = parseNumber<unsigned>(kernelArgument("sandlot.layers")).value_or(0);
   if (count == 0 || count > kMaxLayers) {
     throw Error(Code::Internal, "the kernel argument sandlot.layers must be from 1 to 25");
   }
-  std::string list;
+  Drives drives;
   for (unsigned index = count; index > 0; --index) {
     const std::string device = awaitDisk(index);
     const std::string folder = "/layer" + std::to_string(index);
     mountOn(folder, layerType(device), MS_RDONLY, {}, device.c_str());
-    list += (list.empty() ? "" : ":") + folder;
+    if (index == 1 && count > 1 && isModulesDrive(folder)) {
+      drives.modules = device;
+    } else {
+      drives.layers += (drives.layers.empty() ? "" : ":") + folder;
+    }
   }
-  return list;
+  return drives;
 }
 
-// A container engine lays overlays of its own, which cannot stand on one. The folder comes with the
-// modules' layer. If an image has put something else or its own files there, that stays.
-void keepOffOverlay(const std::string& name) {
-  const fs::path folder = "/next/var/lib/" + name;
-  std::error_code absent;
-  if (fs::canonical(folder, absent) != folder || !fs::is_directory(folder) ||
-      !fs::is_empty(folder)) {
-    return;
-  }
-  const std::string source = "/disk/" + name;
-  mkdir(source.c_str(), 0710);
-  mountOn(folder, nullptr, MS_BIND, {}, source.c_str());
-}
-
-Fd enterRoot() {
-  const std::string layers = mountLayers();
+Fd enterRoot(const std::string& layers) {
   mountOn("/disk", "ext4", MS_NOATIME, "noinit_itable", awaitDisk(0).c_str());
   fs::create_directory("/disk/upper");
   fs::create_directory("/disk/work");
@@ -100,8 +94,6 @@ Fd enterRoot() {
       "/next", "overlay", MS_NOATIME,
       "lowerdir=" + layers + ",upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=on");
   Fd disk = openFile("/disk", O_RDONLY | O_DIRECTORY);
-  keepOffOverlay("docker");
-  keepOffOverlay("containerd");
   for (const std::string folder : {"/dev", "/proc", "/sys"}) {
     mountOn("/next" + folder, nullptr, MS_MOVE, {}, folder.c_str());
   }
@@ -121,8 +113,6 @@ void furnishRoot() {
   fs::create_symlink("/proc/self/fd/0", "/dev/stdin");
   fs::create_symlink("/proc/self/fd/1", "/dev/stdout");
   fs::create_symlink("/proc/self/fd/2", "/dev/stderr");
-  // Through this the kernel loads modules as they are needed, whatever the image has.
-  writeFile("/proc/sys/kernel/modprobe", "/usr/lib/sandlot/modprobe");
   for (const char* folder : {"/tmp", "/run/lock"}) {
     if (mkdir(folder, 0) == 0) chmod(folder, 01777);
   }
@@ -141,8 +131,10 @@ Fd boot() {
   umask(022);
   mountKernelFolders();
   loadModules();
-  Fd disk = enterRoot();
+  const Drives drives = mountLayers();
+  Fd disk = enterRoot(drives.layers);
   furnishRoot();
+  if (!drives.modules.empty()) useModulesDrive(drives.modules, disk);
   raiseLoopback();
   return disk;
 }

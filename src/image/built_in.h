@@ -6,13 +6,13 @@
 namespace sandlot::image {
 
 // In every sandbox, whatever its image has.
-inline constexpr const char* kSpareShell = "/usr/lib/sandlot/sh";
+inline constexpr const char* kSpareShell = "/run/sandlot/system/sh";
 
 // Blobs.
 struct BootFiles {
   std::string kernel;
   std::string initramfs;
-  std::string modules;  // A root layer, with all the kernel's modules and BusyBox.
+  std::string modules;  // A drive with all the kernel's modules and BusyBox.
 };
 
 // The kernel and its modules, without the agent.

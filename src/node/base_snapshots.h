@@ -53,7 +53,7 @@ class BaseSnapshots {
   Task<std::vector<BaseSnapshotInfo>> list(image::Release release);
 
   Task<vmm::BootSource> bootSource();
-  // The layer that holds that kernel's modules. A restored VM needs the one that it booted with.
+  // The drive that holds that kernel's modules. A restored VM needs the one that it booted with.
   Task<std::string> modulesBlob();
   // For a VM whose disk is `folder`/disk.
   vmm::MachineSpec machineSpec(const SandboxSpec& spec, const fs::path& folder,

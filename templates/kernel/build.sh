@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Usage: build.sh OUT
 # Turns Debian's cloud kernel into OUT/vmlinux, OUT/modules.cpio (the modules that a boot needs) and
-# OUT/modules.img (all of them, as a layer to go beneath any root). Needs no root.
+# OUT/modules.img (all of them, as a drive for every sandbox). Needs no root.
 
 # shellcheck source=SCRIPTDIR/../debian.sh
 declare -F apt_sources >/dev/null || source "$(dirname "${BASH_SOURCE[0]}")/../debian.sh"
@@ -56,18 +56,13 @@ pack_modules() {
     find dev modules | sort | cpio --quiet --create --format=newc --owner=0:0 --reproducible'
 }
 
-# An image's own files cover this layer's. Its /lib and /sbin may be folders or links into /usr, so
-# both spellings are here. BusyBox stands in for an image's missing modprobe or shell.
-pack_layer() {
-  local tool
-  mkdir -p layer/{,usr/}{lib,sbin} layer/usr/lib/sandlot layer/var/lib/{docker,containerd}
-  cp -al tree/lib/modules layer/lib/
-  cp -al tree/lib/modules layer/usr/lib/
-  cp busybox/bin/busybox layer/usr/lib/sandlot/
-  for tool in usr/lib/sandlot/{modprobe,sh} {,usr/}sbin/{modprobe,lsmod}; do
-    ln -s /usr/lib/sandlot/busybox "layer/$tool"
-  done
-  mkfs.erofs --quiet --all-root -T0 -U 00000000-0000-0000-0000-000000000000 modules.img layer
+# BusyBox stands in for an image's missing modprobe or shell.
+pack_drive() {
+  mkdir drive
+  mv tree/lib/modules busybox/bin/busybox drive/
+  ln -s busybox drive/modprobe
+  ln -s busybox drive/sh
+  mkfs.erofs --quiet --all-root -T0 -U 00000000-0000-0000-0000-000000000000 modules.img drive
 }
 
 main() {
@@ -81,7 +76,7 @@ main() {
   say "unpacking the kernel and its modules"
   unpack_kernel "${images[0]}" >vmlinux
   pack_modules "${images[0]#*vmlinuz-}" >modules.cpio
-  pack_layer
+  pack_drive
   mv vmlinux modules.cpio modules.img ..
 }
 
