@@ -1,10 +1,15 @@
 """Garbage collection takes all that nothing needs, and nothing else."""
 
 import contextlib
+import json
+import os
+import sqlite3
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.builds import upload
 from support.catalog import Template, copy, env, run
 from support.wait import until
 
@@ -109,3 +114,36 @@ def test_a_crash_fails_the_build_and_its_leftovers_are_collected(make_server):
     server.api.refused(404, "GET", template.path)
     collect(server, all=True)
     assert files_of(server) == baseline
+
+
+@pytest.mark.long
+def test_a_start_collects_what_has_grown_old(make_server):
+    server = make_server().start()
+    template = Template(server.api)
+    current = template.build(env(EDITION="current"))
+    baseline = files_of(server)
+    template.build(copy(b"untagged", "/mark"), tags=[])
+    key = upload(server.api, b"unused")
+    server.stop()
+
+    data = server.visible_data_dir
+    # As an earlier agent would have left it.
+    outdated = json.loads(next(data.glob("bundles/snapshot-*")).read_text())
+    outdated["labels"] |= {"release": current["content_hash"], "initramfs": "earlier"}
+    outdated["blobs"]["memory"] = "0" * 64
+    (data / "blobs" / ("0" * 64)).touch()
+    (data / f"bundles/snapshot-{'0' * 32}.json").write_text(json.dumps(outdated))
+    long_ago = time.time() - 8 * 24 * 3600
+    for path in [*data.glob("bundles/*"), *data.glob("builds/**/*")]:
+        os.utime(path, (long_ago, long_ago))
+    with contextlib.closing(sqlite3.connect(data / "sandlot.db")) as database, database:
+        database.execute("UPDATE template_releases SET wanted_at = ?", [int(long_ago * 1e6)])
+        database.execute("UPDATE builds SET updated_at = ?", [int(long_ago * 1e6)])
+
+    api = template.api = server.start().api
+    until(lambda: not api.list(f"{template.path}/builds"), "the builds' records to be collected")
+    assert files_of(server) == baseline
+    assert [path for path in data.glob("builds/**/*") if path.is_file()] == []
+    api.refused(404, "GET", f"/v1/template-uploads/{key}")
+    assert len(api.get(template.path)["variants"]) == 1
+    assert api.create(template=template.name).sh("echo $EDITION") == "current"
