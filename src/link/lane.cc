@@ -8,6 +8,7 @@ namespace sandlot::link {
 namespace {
 
 constexpr size_t kPrefixSize = sizeof(uint32_t);
+constexpr size_t kInboxLength = 256;
 
 }  // namespace
 
@@ -49,25 +50,31 @@ void Lane::emit(size_t count, Frames& frames) {
 
 void Lane::accept(std::string_view bytes) {
   if (discarding_) return credit(bytes.size());
+  unparsed_ += unparsed_.empty() ? parse(bytes) : bytes;
+  changed();
+}
+
+// Returns what the inbox had no room for.
+std::string_view Lane::parse(std::string_view bytes) {
   const auto fill = [&](std::string& target, size_t size) {
     const std::string_view part = bytes.substr(0, size - target.size());
     target += part;
     bytes.remove_prefix(part.size());
     return target.size() == size;
   };
-  while (!bytes.empty() && fill(prefix_, kPrefixSize)) {
+  while (!bytes.empty() && inbox_.size() < kInboxLength && fill(prefix_, kPrefixSize)) {
     std::string_view prefix = prefix_;
     const auto length = takeNumber<uint32_t>(prefix);
-    if (length > kMaxMessageSize) {
-      owner_->violation_ = "a message is too long";
-      return;
+    if (length > longestMessage) {
+      if (owner_ != nullptr) owner_->violation_ = "a message is too long";
+      return {};
     }
     if (partial_.empty()) partial_.reserve(std::min<size_t>(length, kLaneWindow));
     if (!fill(partial_, length)) break;
     inbox_.push_back(std::exchange(partial_, {}));
     prefix_.clear();
   }
-  changed();
+  return bytes;
 }
 
 std::optional<std::string> Lane::receive() {
@@ -79,6 +86,7 @@ std::optional<std::string> Lane::receive() {
   }
   std::string message = std::move(inbox_.front());
   inbox_.pop_front();
+  if (inbox_.empty() && !unparsed_.empty()) unparsed_ = std::string(parse(unparsed_));
   credit(kPrefixSize + message.size() - std::exchange(prepaid_, 0));
   return message;
 }

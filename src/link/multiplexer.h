@@ -23,6 +23,9 @@ class Lane {
   // Called when any of the answers below may have changed. It must only take note.
   std::function<void()> onChange;
 
+  // A longer message from the peer breaks the protocol.
+  size_t longestMessage = kMaxMessageSize;
+
   // Senders wait while this is false, which is what bounds the queue.
   bool hasRoom() const { return queued_ < kLaneWindow / 4; }
   void send(std::string message);
@@ -41,6 +44,7 @@ class Lane {
   friend class Multiplexer;
 
   void accept(std::string_view bytes);
+  std::string_view parse(std::string_view bytes);
   void credit(size_t count);
   void resume();
   void emit(size_t count, Frames& frames);
@@ -52,6 +56,7 @@ class Lane {
   size_t emitted_ = 0;  // Of outbox_.front().
   size_t queued_ = 0;
   std::deque<std::string> inbox_;
+  std::string unparsed_;  // Beyond a full inbox, where tiny messages would cost many times more.
   std::string prefix_;  // The length of the message that is arriving, and then its bytes.
   std::string partial_;
   size_t prepaid_ = 0;  // Bytes of the oldest message that were credited before it was whole.

@@ -42,6 +42,7 @@ class LaneChannel final : public Channel {
   }
 
   void finish() override { lane_->finish(); }
+  void limitMessages(size_t longest) { lane_->longestMessage = longest; }
 
   Task<std::optional<std::string>> receive(Deadline deadline) override {
     while (true) {
@@ -227,6 +228,10 @@ std::shared_ptr<Connection> Connection::start(Dial dial) {
   auto connection = std::make_shared<DialingConnection>(std::move(dial));
   spawn(DialingConnection::run(connection));
   return connection;
+}
+
+void limitMessages(Channel& channel, size_t longest) {
+  dynamic_cast<LaneChannel&>(channel).limitMessages(longest);
 }
 
 }  // namespace sandlot::link

@@ -28,4 +28,8 @@ class Connection : public Endpoint {
   virtual void close() = 0;
 };
 
+// Lowers what the agent may send in one message, on a channel that a Connection has just opened.
+// It is for channels whose number the guest decides.
+void limitMessages(Channel& channel, size_t longest);
+
 }  // namespace sandlot::link

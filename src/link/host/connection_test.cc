@@ -122,6 +122,8 @@ class ConnectionTest : public testing::Test {
   Task<> stall();
   Task<> readAround(Channel& stalled, const std::vector<std::string>& messages);
   Task<> crowd();
+  Task<> tinyMessages();
+  Task<> limit();
   Task<> cancellations();
   Task<> brokenProtocol();
   Task<> endings();
@@ -172,6 +174,27 @@ Task<> ConnectionTest::crowd() {
   }
 }
 TEST_F(ConnectionTest, KeepsManyChannelsOpenAtOnce) { runLoop(crowd()); }
+
+Task<> ConnectionTest::tinyMessages() {
+  std::vector<std::string> messages;
+  while (messages.size() < 3000) messages.push_back(std::to_string(messages.size()));
+  const auto channel = co_await connection->open();
+  co_await sendAll(*channel, messages);
+  co_await expectAll(*channel, messages);
+}
+TEST_F(ConnectionTest, KeepsTheOrderOfManyTinyMessages) { runLoop(tinyMessages()); }
+
+Task<> ConnectionTest::limit() {
+  const auto channel = co_await connection->open();
+  limitMessages(*channel, 2);
+  co_await channel->send("ab");
+  const auto echoed = co_await channel->receive(kNever);
+  EXPECT_EQ(echoed, "ab");
+  co_await channel->send("abc");
+  const bool interrupted = co_await isInterrupted(*channel);
+  EXPECT_TRUE(interrupted);
+}
+TEST_F(ConnectionTest, BeginsANewEpochAtAMessageBeyondItsLimit) { runLoop(limit()); }
 
 Task<> ConnectionTest::cancellations() {
   const auto witness = co_await connection->open();

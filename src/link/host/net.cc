@@ -2,6 +2,7 @@
 
 #include "base/defer.h"
 #include "link/host/caller.h"
+#include "link/host/connection.h"
 
 namespace sandlot::link {
 namespace {
@@ -52,6 +53,7 @@ void OutgoingTraffic::cancel() {
 Task<std::shared_ptr<GuestSocket>> GuestSocket::accept(Agent agent, uint64_t attempt) {
   const Call call = makeCall(agent, Method::CarryConnection, Number{attempt});
   auto channel = co_await begin(call);
+  limitMessages(*channel, kLargestSegment + 1);  // With the byte that marks a result.
   auto socket = std::make_shared<GuestSocket>(std::move(channel));
   spawn(receiveAll(socket));
   spawn(sendEndings(socket));
