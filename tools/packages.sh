@@ -12,7 +12,7 @@ build_packages=(
 )
 test_packages=(
   ca-certificates curl jq libgmock-dev libgtest-dev librapidcheck-dev openssl procps python3-venv
-  busybox-static docker-registry git iproute2 musl util-linux zstd
+  busybox-static docker-registry git iproute2 musl-tools util-linux zstd
 )
 lint_packages=(ca-certificates clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git python3-venv shellcheck)
 lab_packages=(busybox-static git)

@@ -8,6 +8,7 @@
 #include "cli/secrets/commands.h"
 #include "cli/server.h"
 #include "cli/snapshots/commands.h"
+#include "cli/templates/commands.h"
 
 namespace sandlot::cli {
 namespace {
@@ -186,6 +187,7 @@ void declareCommands(Commands& commands) {
   declareAccess(commands);
   declareLifecycle(commands);
   declareSnapshotCommands(commands);
+  declareTemplateCommands(commands);
   declareNetworkCommands(commands);
   declareSecretCommands(commands);
   commands.heading("This host");

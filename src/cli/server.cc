@@ -74,8 +74,11 @@ class StandaloneServer final : public Server {
     co_await chooseVmm();
     library_.emplace(settings_.dataDir, settings_.cacheDir);
     co_await openNetwork();
+    const node::PolicyCompiler compile = [this](std::string organizationId, json::object network) {
+      return policies_->compile(std::move(organizationId), std::move(network));
+    };
     node_ = co_await node::openLocalNode(*driver_, *library_, *network_, settings_.dataDir,
-                                         settings_.capacityMemoryMib);
+                                         settings_.capacityMemoryMib, compile);
     tenants_.emplace(*database_);
     templates_.emplace(*database_, *node_);
     sandboxes_.emplace(*database_, *node_, *templates_, *policies_);

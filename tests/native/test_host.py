@@ -12,6 +12,7 @@ import psutil
 import pytest
 from support import host, settings
 from support.settings import MIB
+from support.small_disk import on_a_small_disk, resize_disk
 
 qemu_only = pytest.mark.skipif(settings.VMM != "qemu", reason="describes QEMU's confinement")
 
@@ -137,25 +138,8 @@ def test_a_data_folder_with_a_long_and_awkward_name(make_server):
 
 @pytest.fixture
 def server_on_a_small_disk(make_server):
-    """Its data folder is a tmpfs, in a mount namespace that only this test's processes see."""
-    server = make_server()
-    server.data_dir.mkdir()
-    owner = pwd.getpwnam(server.user).pw_uid if server.user else 0
-    mount = f'mount -t tmpfs -o size=8G,mode=700,uid={owner} tmpfs "$0" && echo mounted && cat'
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    command = ["unshare", *as_root, "--mount", "sh", "-c", mount, server.data_dir]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("this host gives the tests no mount namespace")
-        user_namespace = ["--user", "--preserve-credentials"] if as_root else []
-        server.launcher = ["nsenter", f"--target={holder.pid}", "--mount", *user_namespace]
-        server.root = Path(f"/proc/{holder.pid}/root")
-        yield server.start()
-
-
-def resize_disk(server, size):
-    remount = ["mount", "--options-mode=ignore", "-o", f"remount,size={size}", server.data_dir]
-    subprocess.run([*server.launcher, *remount], check=True)
+    with on_a_small_disk(make_server()) as server:
+        yield server
 
 
 def test_on_a_full_disk_the_server_still_starts_and_deletes(server_on_a_small_disk):

@@ -71,7 +71,7 @@ def test_a_pool_yields_its_room_and_takes_it_back(make_server):
     refused = server.api.attempt(
         "POST", "/v1/sandboxes", {"template": "base", "resources": {"memory_mib": 2048}}
     )
-    assert refused["terminal_error"]["code"] == "capacity_unavailable"
+    assert refused["terminal_error"]["kind"] == "capacity_unavailable"
     assert pool_of(server)["ready_slots"] == 2
 
     sleeper = server.api.create()
@@ -134,3 +134,23 @@ def test_a_bad_pool_is_refused(api, status, path, body, named):
 
 def test_only_an_operator_sees_the_pools(tenant):
     tenant.api.refused(403, "GET", POOLS)
+
+
+def test_a_sandbox_from_the_pool_is_like_any_other(make_server):
+    server = make_server().start()
+    fill(server, 2)
+    suspended, adopted = server.api.create(), server.api.create()
+    fill(server, 0)
+    for sandbox in (suspended, adopted):
+        assert sandbox.record()["started_from"] == "pool"
+        sandbox.start(["sleep", "600"])
+    suspended.act("pause", "resume", "suspend")
+    server.crash_and_restart()
+    adopted.act("suspend")
+    for sandbox in (suspended, adopted):
+        sandbox.act("wake")
+        assert sandbox.is_running("sleep 600")
+        sandbox.delete()
+    server.restart()
+    assert not server.other_processes()
+    assert not list(server.data_dir.glob("pooled/*"))

@@ -85,7 +85,8 @@ def find_operation(method, path):
     method = "GET" if method == "HEAD" else method
     path = re.sub("^/api/v1/", "/v1/", path)
     for operation in OPERATIONS:
-        pattern = re.sub(r"\{\w+\}", "[^/:]+", operation.path)
+        # A colon begins an action, except in the key of an upload.
+        pattern = re.sub(r"\{\w+\}", "[^/:]+", operation.path.replace("{key}", "[^/]+"))
         if operation.method == method and re.fullmatch(pattern, path):
             return operation
     return None

@@ -20,7 +20,6 @@ from support.api import Api
 from support.settings import PATIENCE
 from support.wait import until
 
-
 # For tests that say nothing of these.
 DEFAULT_TABLES = {
     "pools": '[[pools]]\ntemplate = "base"\nready = 0\n',

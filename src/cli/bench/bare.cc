@@ -23,7 +23,8 @@ class Bare final : public Subject {
   }
 
   Task<double> createAndRun() override {
-    const vmm::MachineSpec machine = snapshots_.machineSpec(spec_, folder_ / newId("bare_"));
+    const vmm::MachineSpec machine =
+        snapshots_.machineSpec(spec_, folder_ / newId("bare_"), base_.modulesBlob);
     makePrivateFolder(machine.folder);
     cloneFile(base_.disk, machine.disk);
     const link::Command command{.id = "bench", .arguments = kBenchCommand};

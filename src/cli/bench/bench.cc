@@ -6,7 +6,9 @@
 #include "base/scratch_folder.h"
 #include "base/text.h"
 #include "cli/bench/create.h"
+#include "cli/bench/download.h"
 #include "cli/bench/fork.h"
+#include "cli/bench/interpreter.h"
 #include "cli/bench/pooled.h"
 #include "cli/bench/rebuild.h"
 #include "cli/output.h"
@@ -23,8 +25,13 @@ struct NamedCase {
 };
 
 constexpr NamedCase kCases[] = {
-    {"create", benchCreate}, {"fork", benchFork},       {"fork-disk", benchForkWithDisk, true},
-    {"pool", benchPooled},   {"rebuild", benchRebuild},
+    {"create", benchCreate},
+    {"fork", benchFork},
+    {"fork-disk", benchForkWithDisk, true},
+    {"pool", benchPooled},
+    {"interpreter", benchInterpreter},
+    {"download", benchDownload},
+    {"rebuild", benchRebuild},
 };
 
 // By the nearest rank.

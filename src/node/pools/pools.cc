@@ -79,6 +79,10 @@ struct Pools::Pool {
     release(slot, Slot::Phase::Dropped);
   }
 
+  void trim() {
+    while (slots.size() > wanted()) drop(slots.back());
+  }
+
   void noteCreate() {
     demand.push_back(Clock::now());
     if (demand.size() > target.most) demand.pop_front();
@@ -132,6 +136,7 @@ void Pools::setTargets(std::vector<PoolTarget> targets) {
     if (found != earlier.end() && serves(found->second->target, target.release, target.shape)) {
       pool = earlier.extract(found).mapped();
       pool->target = std::move(target);
+      pool->trim();
       pool->changed.notify();
     } else {
       pool = std::make_shared<Pool>();
@@ -142,7 +147,7 @@ void Pools::setTargets(std::vector<PoolTarget> targets) {
   for (const auto& [id, pool] : earlier) {
     pool->removed = true;
     pool->changed.notify();
-    while (!pool->slots.empty()) pool->drop(pool->slots.back());
+    pool->trim();
   }
 }
 
@@ -183,7 +188,7 @@ Task<> Pools::tend(std::shared_ptr<Pool> pool) {
     auto& demand = pool->demand;
     while (!demand.empty() && demand.front() + kDemandWindow <= Clock::now()) demand.pop_front();
     const size_t wanted = pool->wanted();
-    while (pool->slots.size() > wanted) pool->drop(pool->slots.back());
+    pool->trim();
     if (pool->nextRefill <= Clock::now()) refill(pool, wanted);
 
     Deadline next = demand.empty() ? kNever : demand.front() + kDemandWindow;
