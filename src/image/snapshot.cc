@@ -139,11 +139,9 @@ json::object Snapshot::describe() const {
           {"disk", disk_.toJson()}};
 }
 
-// Of all but the layers, which have their own. Another platform is no damage.
+// Of all but the layers, which have their own.
 std::string Snapshot::checksum() const {
-  json::object content = describe();
-  content["platform"] = nullptr;
-  return checksumOf(json::serialize(content) +
+  return checksumOf(json::serialize(describe()) +
                     readFileIfPresent(filesIn(folder_).state).value_or("") +
                     readFileIfPresent(folder_ / kHashesName).value_or(""));
 }

@@ -62,7 +62,7 @@ def test_the_jail(server, sandbox):
         assert Path(f"/proc/{vmm.pid}/net/dev").read_text().count(":") == 1
 
         files = {path.name: path.stat() for path in host.files_in(Path(f"/proc/{vmm.pid}/root"))}
-        assert files.keys() == {"disk", "layer0", "firecracker", "firecracker.pid"}
+        assert files.keys() == {"disk", "layer0", "layer1", "firecracker", "firecracker.pid"}
         disk = files["disk"]
         assert (disk.st_uid, disk.st_gid, disk.st_mode & 0o777) == (0, uid, 0o660)
         for blob in map(Path.stat, host.files_in(server.data_dir / "blobs")):
@@ -97,7 +97,7 @@ def test_a_suspend_after_pauses_and_a_restart_saves_only_what_changed(server, sa
     sandbox.act("suspend")
     manifest = json.loads((server.folder_of(sandbox) / "snapshot/snapshot.json").read_text())
     assert manifest["base"]
-    assert sum(manifest["pages"][1::2]) * 4096 < 32 * MIB
+    assert sum(manifest["memory"]["layers"][0]["pages"][1::2]) * 4096 < 32 * MIB
 
 
 def test_freed_memory_returns_to_the_host_and_can_be_used_across_suspends(server, sandbox):

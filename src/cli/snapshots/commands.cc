@@ -106,8 +106,7 @@ Task<int> removeSnapshots(Api api, Words references) {
   for (const std::string& reference : references) {
     try {
       const std::string id = co_await findSnapshot(*api, reference);
-      const auto call = co_await api->start("DELETE", "/snapshots/" + id, 0);
-      co_await api->awaitSuccess(*call);
+      co_await api->send("DELETE", "/snapshots/" + id);
       removed += printable(id) + "\n";
     } catch (const Error& error) {
       complain(error.what());
