@@ -99,6 +99,9 @@ std::optional<std::string_view> takeLine(std::string_view& bytes) {
 }
 
 Opening parseHttp(std::string_view bytes) {
+  // Servers skip empty lines before a request.
+  bytes.remove_prefix(std::min(bytes.find_first_not_of("\r\n"), bytes.size()));
+  if (bytes.empty()) return {Kind::Other};
   const auto request = takeLine(bytes);
   if (!request) {
     // Other protocols may wait for an answer without ending a line.
