@@ -28,6 +28,7 @@ RESOLVER, OTHER_RESOLVER = "11.22.33.53", "11.22.33.54"
 PUBLIC = [ONE, TWO, ONE_V6, RESOLVER, OTHER_RESOLVER]
 # These have the same stand-ins, behind Sandlot's guard.
 PRIVATE = ["10.77.0.2", "172.16.77.2", "192.168.77.2", "100.64.77.2", "169.254.77.2", "fd77::2"]
+PRIVATE += ["64:ff9b::a4d:2"]  # The first of them, as NAT64 writes it.
 # The server's own. They and its loopback have the web stand-in, on port 80.
 HOST, HOST_V6 = "11.22.33.1", "2a77::1"
 
