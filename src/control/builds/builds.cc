@@ -123,11 +123,6 @@ Task<bool> Builds::cancel(std::string id) {
   co_return build->status.state == BuildState::Cancelled;
 }
 
-std::optional<BuildStatus> Builds::status(const std::string& id) const {
-  if (!running_.contains(id)) return std::nullopt;
-  return BuildStatus();
-}
-
 Task<BuildLogPage> Builds::log(std::string id, size_t offset, size_t limit, Deadline deadline) {
   const auto found = running_.find(id);
   if (found == running_.end()) {

@@ -40,7 +40,7 @@ struct BuildRequest {
   json::object network;  // What its steps and its start command may reach. Empty: the default.
   // Records the release, whose base snapshot exists by now. If this throws, the build fails.
   std::function<Task<>(image::Release)> publish;
-  // Called once, however it ends, before status() says so.
+  // Called once, however it ends, before its log is complete.
   std::function<Task<>(BuildStatus)> ended;
 };
 
@@ -63,8 +63,6 @@ class Builds {
   void start(BuildRequest request);
   // Waits until it has ended. False if it was not under way, or had begun to publish.
   Task<bool> cancel(std::string id);
-  // Empty unless it is under way.
-  std::optional<BuildStatus> status(const std::string& id) const;
   // At most `limit` entries, after the first `offset`. If there is none yet, it waits for one or
   // for the build's end, until `deadline`. An unknown build has an empty, complete log.
   Task<BuildLogPage> log(std::string id, size_t offset, size_t limit, Deadline deadline);

@@ -85,8 +85,8 @@ class Uploads::Writer final : public UploadWriter {
 
   Task<> write(std::string_view bytes) override {
     size_ += bytes.size();
-    // In ever larger steps, since each looks at all of the tenant's uploads.
-    if (size_ > claimed_) co_await claim(size_ + size_ / 8 - claimed_);
+    // Somewhat ahead, since each claim looks at all of the tenant's uploads.
+    if (size_ > claimed_) co_await claim(size_ + size_ / 64 - claimed_);
     co_await offload([&] {
       file_.write(bytes);
       hash_.add(bytes);

@@ -20,6 +20,8 @@ constexpr int64_t kLeastDiskMib = 64;
 // Compilers and package managers need more than most templates do.
 constexpr int64_t kLeastMemoryMib = 1024;
 
+Task<std::vector<std::string>> noPieces() { co_return std::vector<std::string>(); }
+
 void requireSuccess(const link::Exit& exit) {
   if (exit.code == 0) return;
   // A shell reports its child's death in the same way.
@@ -93,6 +95,14 @@ Task<> BuildVm::run(link::Command command, std::string step) {
       co_return requireSuccess(*exit);
     }
   }
+}
+
+Task<> BuildVm::restoreFolder(std::string path, std::string owner) {
+  if (path.empty() || path == "/") co_return;
+  const link::ImportRequest folder{.destination = path, .owner = owner};
+  const link::PieceSource nothing = noPieces;
+  // The step may have put a file there, or removed its own user. It has succeeded all the same.
+  co_await attempt(link::importTree(agent(), folder, nothing));
 }
 
 Task<std::optional<std::string>> BuildVm::ending() {

@@ -24,6 +24,8 @@ class BuildVm {
   link::Agent agent() const;
   // Its output goes to the log. Throws unless it exits with 0.
   Task<> run(link::Command command, std::string step);
+  // Makes a working directory again if a step has removed it, since later commands start there.
+  Task<> restoreFolder(std::string path, std::string owner);
   // Why the VM has ended, if it has.
   Task<std::optional<std::string>> ending();
 

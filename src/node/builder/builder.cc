@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/crypto.h"
@@ -231,7 +232,12 @@ class Build {
     enter(kFinalStep, "starting the template");
     release_.builtAt = now();
     release_.digest = release_.computeDigest();
-    job_.log->say(kFinalStep, "Preparing the snapshot that sandboxes start from");
+    const auto snapshots = co_await host_.snapshots.list(release_);
+    Capacity::Reservation room;
+    if (std::ranges::count(snapshots, release_.shape, &BaseSnapshotInfo::shape) == 0) {
+      job_.log->say(kFinalStep, "Preparing the snapshot that sandboxes start from");
+      room = host_.capacity.reserve(release_.shape);
+    }
     const SnapshotWatch watch{
         .log = [log = job_.log](const std::string& line) { log->relay(kFinalStep, line); },
         .stop = job_.stop};

@@ -3,8 +3,13 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include <algorithm>
+#include <set>
+
 #include "base/crypto.h"
 #include "base/text.h"
+#include "image/layers/tar_file.h"
+#include "node/builder/limits.h"
 
 namespace sandlot::node::build {
 namespace {
@@ -47,25 +52,28 @@ std::optional<std::string> follow(const FileSet& files, const std::string& path,
   return path;
 }
 
-std::vector<std::string> expandGlob(const FileSet& files, const std::string& pattern) {
+std::vector<std::string> expandGlob(const FileSet& files, const std::string& pattern,
+                                    const std::stop_token& stop) {
   std::vector<std::string> matches{""};
   if (pattern.empty()) return matches;
   for (const std::string_view part : split(pattern, '/')) {
     const std::string wanted(part);
-    std::vector<std::string> next;
-    for (const std::string& match : matches) {
-      const auto folder = follow(files, match);
-      if (!folder) continue;
-      if (files.contains(join(*folder, wanted))) {
-        next.push_back(join(*folder, wanted));
+    // Each once, however many links lead to it.
+    std::set<std::string> folders;
+    for (const std::string& match : std::exchange(matches, {})) {
+      if (const auto folder = follow(files, match)) folders.insert(*folder);
+    }
+    for (const std::string& folder : folders) {
+      image::throwIfStopped(stop);
+      if (files.contains(join(folder, wanted))) {
+        matches.push_back(join(folder, wanted));
       } else if (link::hasWildcards(wanted)) {
-        forAllBelow(files, *folder, [&](const std::string& name, const SourceFile&) {
-          if (fnmatch(wanted.c_str(), name.c_str(), FNM_PATHNAME) == 0)
-            next.push_back(join(*folder, name));
+        forAllBelow(files, folder, [&](const std::string& name, const SourceFile&) {
+          if (fnmatch(wanted.c_str(), name.c_str(), FNM_PATHNAME) != 0) return;
+          matches.push_back(join(folder, name));
         });
       }
     }
-    matches = std::move(next);
   }
   return matches;
 }
@@ -97,6 +105,9 @@ class Selector {
     if (!keepOwner) file.entry.uid = file.entry.gid = 0;
     if (copy_.mode) file.entry.mode = *copy_.mode;
     files_[name] = std::move(file);
+    if (files_.size() > kMaxEntries) {
+      throw Error(Code::InvalidRequest, fmt::format("it copies more than {} files", kMaxEntries));
+    }
   }
 
   Selection finish() {
@@ -139,6 +150,7 @@ Selection selectFromContext(const Copy& copy, image::Flavour flavour, const File
                             Spool& spool) {
   Selector selector(copy);
   for (const std::string& source : copy.sources) {
+    image::throwIfStopped(spool.stop());
     const std::string pattern = normalized(source);
     if (flavour == image::Flavour::E2b) {
       const std::string path = context.contains(pattern) ? pattern : beforeWildcards(pattern);
@@ -146,9 +158,10 @@ Selection selectFromContext(const Copy& copy, image::Flavour flavour, const File
       selector.take(context, path, fs::path(path).filename(), false);
       continue;
     }
-    const auto matches = expandGlob(context, pattern);
+    const auto matches = expandGlob(context, pattern, spool.stop());
     if (matches.empty() && !link::hasWildcards(pattern)) throwAbsent(source);
     for (const std::string& match : matches) {
+      image::throwIfStopped(spool.stop());
       const std::string path = follow(context, match).value_or(match);
       const auto inner =
           copy.unpacks && !path.empty() ? spool.addUnpacked(context.at(path)) : std::nullopt;

@@ -33,6 +33,7 @@ class Spool {
 
   // At most link::kPieceSize bytes.
   std::string read(const SourceFile& file, uint64_t offset) const;
+  const std::stop_token& stop() const { return stop_; }
 
  private:
   template <typename Produce>

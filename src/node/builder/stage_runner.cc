@@ -26,6 +26,15 @@ std::string describe(const Instruction& instruction, const Selection& files) {
   return "copy " + files.digest();
 }
 
+// E2B's users know an unknown account by these words.
+Error inTermsOf(image::Flavour flavour, const link::Command& command, const Error& error) {
+  if (flavour != image::Flavour::E2b || error.detail("field") != "user") return error;
+  return {error.code(),
+          fmt::format("failed to run command {}: command failed: unauthenticated: invalid "
+                      "username: {}; a USER step makes the account",
+                      quote(command.arguments.back()), quote(command.user))};
+}
+
 std::string heading(const Instruction& instruction, bool cached) {
   const std::string number = instruction.id == kBaseStep ? "Setup" : "Step " + instruction.id;
   return fmt::format("{}{}: {}", number, cached ? " (cached)" : "", instruction.title);
@@ -126,7 +135,9 @@ Task<> StageRunner::needVm(std::string step) {
 Task<> StageRunner::execute(const Instruction& instruction, const Selection& files,
                             const Spool& spool) {
   if (const auto* command = std::get_if<link::Command>(&instruction.action)) {
-    co_return co_await vm_->run(*command, instruction.id);
+    const auto failure = co_await attempt(vm_->run(*command, instruction.id));
+    if (failure) throw inTermsOf(job_.plan.flavour, *command, *failure);
+    co_return co_await vm_->restoreFolder(command->cwd, command->user);
   }
   const auto* folder = std::get_if<link::ImportRequest>(&instruction.action);
   const link::ImportRequest& target = folder != nullptr ? *folder : files.target;
@@ -150,13 +161,14 @@ Task<image::Bundle> StageRunner::keepChanges(std::string recipe, link::ExportSco
   co_return co_await keep(std::move(recipe), send);
 }
 
-Task<> StageRunner::writeArchive(fs::path path, Export send) const {
-  const auto archive =
-      co_await offload([&] { return std::make_unique<TreeArchive>(path, job_.diskBytes); });
+Task<> StageRunner::writeArchive(fs::path path, Export send) {
+  const auto archive = co_await offload(
+      [&] { return std::make_unique<TreeArchive>(path, job_.diskBytes, written_); });
   const link::PieceSink sink = [&](std::vector<std::string> pieces) {
     return addPieces(*archive, std::move(pieces));
   };
   co_await send(sink);
+  written_ = archive->used();
   co_await offload([&] {
     archive->finish();
     if (archive->empty()) fs::remove(path);

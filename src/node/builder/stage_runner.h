@@ -40,7 +40,7 @@ class StageRunner {
   Task<> execute(const Instruction& instruction, const Selection& files, const Spool& spool);
   Task<image::Bundle> keep(std::string recipe, Export send);
   Task<image::Bundle> keepChanges(std::string recipe, link::ExportScope scope);
-  Task<> writeArchive(fs::path path, Export send) const;
+  Task<> writeArchive(fs::path path, Export send);
   void advance(const std::string& recipe, const image::Bundle& result);
 
   Host& host_;
@@ -48,6 +48,7 @@ class StageRunner {
   fs::path workFolder_;
   vmm::Shape shape_;
   Root root_;
+  uint64_t written_ = 0;
   std::unique_ptr<BuildVm> vm_;
 };
 

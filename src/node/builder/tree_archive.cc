@@ -23,10 +23,11 @@ constexpr std::array<mode_t, 7> kFileTypes = {AE_IFREG, AE_IFDIR, AE_IFLNK, AE_I
 
 }  // namespace
 
-TreeArchive::TreeArchive(const fs::path& path, uint64_t limit)
+TreeArchive::TreeArchive(const fs::path& path, uint64_t limit, uint64_t used)
     : file_(openFile(path, O_WRONLY | O_CREAT | O_TRUNC)),
       archive_(archive_write_new(), archive_write_free),
-      limit_(limit) {
+      limit_(limit),
+      bytes_(used) {
   check(archive_write_set_format_pax_restricted(archive_.get()));
   check(archive_write_add_filter_zstd(archive_.get()));
   check(archive_write_set_options(archive_.get(), "hdrcharset=BINARY,zstd:compression-level=1"));
@@ -42,9 +43,8 @@ void TreeArchive::add(const std::vector<std::string>& pieces) {
     // What is not a file's content is counted too, or it could go on for ever.
     bytes_ += encoded.size() + 1;
     if (bytes_ > limit_ || left_ > limit_ || entries_ > kMaxEntries) {
-      throw Error(Code::InvalidRequest,
-                  fmt::format("its files are beyond the limit of {} MiB, or of {} entries",
-                              limit_ >> 20, kMaxEntries));
+      throw Error(Code::InvalidRequest, fmt::format("a stage may write {} MiB, and a step {} files",
+                                                    limit_ >> 20, kMaxEntries));
     }
     if (piece.bytes.empty()) continue;
     check(archive_write_data(archive_.get(), piece.bytes.data(), piece.bytes.size()));

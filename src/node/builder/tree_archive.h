@@ -15,11 +15,12 @@ namespace sandlot::node::build {
 // The pieces may be hostile. Everything blocks.
 class TreeArchive {
  public:
-  // `limit` is on the sizes of all files together.
-  TreeArchive(const fs::path& path, uint64_t limit);
+  // `limit` is on the sizes of all files together, beginning at `used`.
+  TreeArchive(const fs::path& path, uint64_t limit, uint64_t used = 0);
 
   void add(const std::vector<std::string>& pieces);
   void finish();
+  uint64_t used() const { return bytes_; }
   bool empty() const { return entries_ == 0; }
 
  private:
@@ -30,7 +31,7 @@ class TreeArchive {
   Fd file_;
   std::unique_ptr<archive, int (*)(archive*)> archive_;
   uint64_t limit_;
-  uint64_t bytes_ = 0;
+  uint64_t bytes_;
   uint64_t entries_ = 0;
   uint64_t left_ = 0;  // Of the latest file.
 };
