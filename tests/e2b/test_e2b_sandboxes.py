@@ -178,7 +178,8 @@ def test_the_log_tells_of_operations(server, e2b_sandbox):
 
 
 def test_the_built_in_template_is_listed(server):
-    (base,) = map(Listed.from_dict, control(server, "GET", "/templates").json())
+    listed = map(Listed.from_dict, control(server, "GET", "/templates").json())
+    (base,) = (each for each in listed if each.template_id == "base")
     assert (base.template_id, base.names, base.memory_mb) == ("base", ["base"], 512)
     assert Template.exists("base")
     assert not Template.exists("absent")

@@ -1,7 +1,7 @@
 """Keys, tenants, bad requests, and the parts of E2B that are not served."""
 
 import pytest
-from e2b import AuthenticationException, Sandbox, Secret, Template, Volume
+from e2b import AuthenticationException, Sandbox, Volume
 from support.e2b import control, e2b_id
 
 SANDBOX_ROUTES = [
@@ -63,8 +63,6 @@ def test_a_key_with_no_user_only_reads_and_gets_no_token(server, tenant):
         ({"autoPauseMemory": False}, 400, "autoPause on"),
         ({"network": {"maskRequestHost": "a\r\nb: c"}}, 400, "maskRequestHost"),
         ({"network": {"httpsPorts": [49983]}}, 400, "envd"),
-        ({"network": {"allowOut": ["192.0.2.1"]}}, 400, "not supported"),
-        ({"network": {"denyOut": ["192.0.2.1"]}}, 400, "not supported"),
         ({"network": {"exposeLocalhostPorts": False}}, 400, "not supported"),
         ({"volumeMounts": [{"name": "a", "path": "/a"}]}, 400, "not supported"),
         ({"iam": {"tokens": {"a": {"audience": "b", "tokenType": "c"}}}}, 400, "not supported"),
@@ -102,15 +100,9 @@ def test_denying_the_internet_is_accepted(make_e2b):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda sandbox: sandbox.fork(),
-        lambda sandbox: sandbox.create_snapshot(),
-        lambda sandbox: sandbox.update_network({"deny_out": ["192.0.2.1"]}),
         lambda sandbox: sandbox.set_paused_retention(3600),
-        lambda _: Sandbox.list_snapshots().next_items(),
         lambda _: Volume.create("data"),
         lambda _: Volume("id", "data", "token").read_file("/a"),
-        lambda _: Secret.create("name", "value"),
-        lambda _: Template.build(Template().from_template("base"), "mine"),
     ],
 )
 def test_the_sdk_passes_on_that_a_feature_is_not_supported(e2b_shared, call):

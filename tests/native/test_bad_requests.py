@@ -102,9 +102,7 @@ def test_an_invalid_create_names_the_cause(api, fields):
     [
         {"runtime": "gvisor"},
         {"runtime": "ch"},
-        {"network_policy": {"version": "v1", "egress": {"default_action": "deny"}}},
         {"volume_mounts": [{"volume_id": "v", "permissions": "read_only", "mount": "/v"}]},
-        {"auto_lifecycle": {"wake": {"on": ["access"]}}},
     ],
     ids=str,
 )
@@ -117,7 +115,6 @@ def test_a_field_that_is_not_served_is_not_ignored(api, fields):
     ("method", "suffix", "body"),
     [
         ("PATCH", "", {"resources": {"vcpu": 2}}),
-        ("POST", ":disable_snapshots", None),
         ("GET", "/lifecycle-events", None),
     ],
 )

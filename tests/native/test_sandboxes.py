@@ -28,7 +28,7 @@ def test_the_record_has_the_defaults_and_says_what_really_runs(shared):
     }
     assert {field: record[field] for field in expected} == expected
     statuses = {c["condition_type"]: c["status"] for c in record["conditions"]}
-    assert statuses == {"ready": "true", "network_ready": "false"}
+    assert statuses == {"ready": "true", "network_ready": "true"}
 
 
 def test_what_a_create_says_is_kept(create):

@@ -18,7 +18,8 @@ ON_A_SANDBOX = [o for o in contract.OPERATIONS if o.path.startswith("/v1/sandbox
 
 
 def path_of(operation, sandbox_id, process_id):
-    path = operation.path.format(id=sandbox_id, process_id=process_id, sid=process_id, port=80)
+    ids = {"process_id": process_id, "sid": process_id, "snapshot_id": unknown_id("snap")}
+    path = operation.path.format(id=sandbox_id, port=80, **ids)
     return f"{path}?path=f" if path.endswith(("/files", "/archive")) else path
 
 
@@ -26,6 +27,10 @@ def body_of(operation):
     protocol = "cdp" if operation.id == "createProtocolSession" else "tcp"
     files = {"length": 1, "data_base64": "", "entries": [], "window_seconds": 1}
     files |= {"old_path": "a", "new_path": "b"}
+    if operation.path.endswith(":rollback"):
+        return {"snapshot_name": "any"}
+    if operation.path.endswith((":fork", ":checkpoint", "snapshots")):
+        return {}
     return BODY | files | {"port": 80, "protocol": protocol, "path": "/tmp"}
 
 

@@ -91,7 +91,7 @@ TEST(Requests, IdlePolicy) {
 
 TEST(Requests, WhatIsNotBuiltIsRefused) {
   for (const auto* members :
-       {R"("runtime":"gv")", R"("network_policy":{})", R"("volume_mounts":[{}])"}) {
+       {R"("runtime":"gv")", R"("volume_mounts":[{}])"}) {
     EXPECT_THAT(create(members), HasSubstr("not supported")) << members;
   }
   EXPECT_THAT(verdict(readSandboxUpdate, R"({"resources":{}})"), HasSubstr("not supported"));
