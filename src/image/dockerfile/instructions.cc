@@ -107,8 +107,9 @@ class Reader {
       if (auto heredoc = readHeredoc(marker.substr(0, marker.find_first_of(";|&>)")), stripsTabs)) {
         instruction.heredocs.push_back(std::move(*heredoc));
       } else if (!spaced) {
-        throw errorAt(instruction.line,
-                      fmt::format("no line ends the here-document {}", quote(marker)));
+        throw errorAt(instruction.line, fmt::format("no line ends the here-document {}; its name "
+                                                    "must stand alone on one, without spaces",
+                                                    quote(marker)));
       }
     }
   }

@@ -28,9 +28,10 @@ std::string complaintIn(const Fd& errors) {
 Task<> pack(const std::vector<fs::path>& tars, const fs::path& output, const MergeOptions& options,
             const LayerTree& tree) {
   // Of squashfs' compressors, lz4 costs a guest least, which counts most under emulation.
-  const std::vector<std::string> arguments = {"tar2sqfs",     "--quiet",    "--force",
-                                              "--no-skip",    "--num-jobs", "2",
-                                              "--compressor", "lz4",        fs::absolute(output)};
+  // Without the export table, overlayfs parts hard links when one of them is written to.
+  const std::vector<std::string> arguments = {
+      "tar2sqfs",   "--quiet", "--force",      "--exportable", "--no-skip",
+      "--num-jobs", "2",       "--compressor", "lz4",          fs::absolute(output)};
   Pipe pipe = Pipe::make();
   const Fd errors(checked(memfd_create("tar2sqfs", MFD_CLOEXEC), "make a file in memory"));
   const auto packer = startProgram(arguments, {.input = pipe.reader.get(), .errors = errors.get()});
