@@ -18,7 +18,7 @@ std::string readCertificates(const fs::path& file) {
     http::clientContextTrusting(pem);
     return pem;
   } catch (const Error& error) {
-    throw Error(Code::InvalidRequest, fmt::format("cannot use egress.ca_file, {}: {}",
+    throw Error(Code::InvalidRequest, fmt::format("cannot use egress.extra_ca_file, {}: {}",
                                                   file.string(), error.what()));
   }
 }
