@@ -103,8 +103,15 @@ void Machine::identify(link::IdentifyRequest request) {
   const std::string& hostname = request.identity.hostname;
   if (!hostname.empty() && hostname != identity_.hostname)
     rename(hostname.substr(0, HOST_NAME_MAX));
+  request.identity.environment.insert(defaults_.begin(), defaults_.end());
   if (request.identity.environment != identity_.environment) publish(request.identity.environment);
   identity_ = std::move(request.identity);
+}
+
+void Machine::addDefaults(const link::Environment& defaults) {
+  defaults_.insert(defaults.begin(), defaults.end());
+  identity_.environment.insert(defaults.begin(), defaults.end());
+  publish(identity_.environment);
 }
 
 void Machine::rename(const std::string& hostname) {

@@ -19,6 +19,8 @@ class Machine {
   std::string workdir(const User& user) const;
 
   void identify(link::IdentifyRequest request);
+  // Variables beneath those of this identity and of later ones.
+  void addDefaults(const link::Environment& defaults);
   link::Usage usage() const;
   // Leaves the disk as if it had been unmounted. It blocks.
   void sealDisk() const;
@@ -29,6 +31,7 @@ class Machine {
   Fd disk_;
   Limits limits_;
   link::Identity identity_;
+  link::Environment defaults_;
   Fd random_;
   Fd hosts_;
   Fd hostname_;

@@ -131,16 +131,16 @@ class TrustInstaller {
 
 }  // namespace
 
-void serveTrust(Dispatcher& dispatcher, const Machine& machine) {
+void serveTrust(Dispatcher& dispatcher, Machine& machine) {
   const auto serve = [&](link::TrustRequest request, const Reply& reply) {
     const auto result = std::make_shared<link::Environment>();
     offload(
         [result, request = std::move(request), ofSandbox = machine.identity().environment] {
           *result = TrustInstaller(request).install(ofSandbox);
         },
-        [result, reply](const std::exception_ptr& failure) {
+        [result, reply, &machine](const std::exception_ptr& failure) {
           if (failure) return reply.fail(Error::from(failure));
-          installedTrust = std::move(*result);
+          machine.addDefaults(*result);
           reply.succeed();
         });
   };
