@@ -12,7 +12,6 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "guest/trust.h"
 
 namespace sandlot::guest {
 namespace {
@@ -98,7 +97,6 @@ link::Environment environmentOf(const link::Command& command, const link::Identi
   // From the strongest down: insert() leaves what is there.
   link::Environment environment = command.environment;
   environment.insert(identity.environment.begin(), identity.environment.end());
-  environment.insert(trustEnvironment().begin(), trustEnvironment().end());
   environment.insert({{"PATH", std::string(kDefaultPath)},
                       {"HOME", user.home},
                       {"USER", user.name},

@@ -1,6 +1,5 @@
 """The OpenAPI document itself, and the checks that the other tests lean on."""
 
-from pathlib import Path
 
 import pytest
 from openapi_spec_validator import validate
@@ -31,8 +30,7 @@ def test_a_wrong_field_is_caught(event):
 @pytest.mark.last
 def test_every_documented_operation_has_succeeded_in_this_run(request):
     options = request.config.option
-    selected = {item.path for item in request.session.items}
-    whole = selected >= set(Path(__file__).parent.glob("test_*.py"))
-    if not whole or options.keyword or options.markexpr or options.deselect or options.lf:
-        pytest.skip("only a run of all of tests/native exercises every operation")
+    chosen = options.file_or_dir or options.keyword or options.deselect or options.lf
+    if chosen or options.markexpr != "not long":
+        pytest.skip("only a run of all the tests exercises every operation")
     assert {operation.id for operation in contract.OPERATIONS} == contract.exercised

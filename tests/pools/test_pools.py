@@ -71,7 +71,7 @@ def test_a_pool_yields_its_room_and_takes_it_back(make_server):
     refused = server.api.attempt(
         "POST", "/v1/sandboxes", {"template": "base", "resources": {"memory_mib": 2048}}
     )
-    assert refused["terminal_error"]["kind"] == "capacity_unavailable"
+    assert refused["terminal_error_code"] == "capacity_unavailable"
     assert pool_of(server)["ready_slots"] == 2
 
     sleeper = server.api.create()
