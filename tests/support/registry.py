@@ -16,12 +16,18 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 
 from support.files import member, symlink, tar_of
-from support.server import Log
+from support.server import DEFAULT_TABLES, Log
 
 OCI = "application/vnd.oci.image"
 LOGIN = ("reader", "s3cret: pass")
 _HTPASSWD = "reader:$2b$04$hviR0z4qG8NGFsskPApGFuKZPPEutpp3js8S./n1sR5bxy.tK1k1K"
 BUSYBOX = Path("/bin/busybox")
+# For a server that pulls from here. 127.0.0.2 stays behind the guard, and `localhost` needs TLS.
+PULL_CONFIG = f"""{DEFAULT_TABLES["egress"]}
+allow_private = ["127.0.0.1/32"]
+[images]
+plain_http = ["127.0.0.1", "127.0.0.2"]
+"""
 
 
 def digest_of(data):

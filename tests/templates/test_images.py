@@ -14,6 +14,7 @@ from support.files import hard_link, member, symlink, tar_of
 from support.registry import (
     BUSYBOX,
     LOGIN,
+    PULL_CONFIG,
     Image,
     Registry,
     Stub,
@@ -31,14 +32,7 @@ from support.server import Server
 from support.settings import PATIENCE
 from support.tenant import Tenant
 
-# 127.0.0.2 stays behind the guard, and `localhost` needs TLS.
 CONFIG = """
-[egress]
-resolvers = ["127.0.0.1:1"]
-upstream_proxy = "http://127.0.0.1:1"
-allow_private = ["127.0.0.1/32"]
-[images]
-plain_http = ["127.0.0.1", "127.0.0.2"]
 max_unpacked_mib = 16
 max_entries = 1000
 mirrors = {{ "mirrored.test/team" = "{registry}/shelf" }}
@@ -67,7 +61,7 @@ def registry(storage):
 
 @pytest.fixture(scope="module")
 def server(registry, certificate):
-    with Server(CONFIG.format(registry=registry.host)) as own:
+    with Server(PULL_CONFIG + CONFIG.format(registry=registry.host)) as own:
         trusted = own.folder / "trusted.pem"
         trusted.write_bytes(certificate[0].read_bytes())
         own.launcher = ["env", f"SSL_CERT_FILE={trusted}"]

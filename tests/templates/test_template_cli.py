@@ -6,18 +6,10 @@ import subprocess
 
 import pytest
 from support.files import tar_of
-from support.registry import LOGIN, Image, Registry, busybox_layer, layout_files
+from support.registry import LOGIN, PULL_CONFIG, Image, Registry, busybox_layer, layout_files
 from support.server import Log, Server
 from support.settings import PATIENCE
 
-CONFIG = """
-[egress]
-resolvers = ["127.0.0.1:1"]
-upstream_proxy = "http://127.0.0.1:1"
-allow_private = ["127.0.0.1/32"]
-[images]
-plain_http = ["127.0.0.1"]
-"""
 DOCKERFILE = """\
 ARG IMAGE
 from $IMAGE as tools
@@ -45,7 +37,7 @@ CMD ["sh"]
 
 @pytest.fixture(scope="module")
 def server():
-    with Server(CONFIG) as own:
+    with Server(PULL_CONFIG) as own:
         yield own.start()
 
 
