@@ -40,7 +40,10 @@ class Connection:
         }
         launcher.sendall(json.dumps(request).encode() + b"\n")
         self._pid = int(launcher.recv(32))
-        self._ended = os.pidfd_open(self._pid)
+        try:
+            self._ended = os.pidfd_open(self._pid)
+        except ProcessLookupError:
+            raise KernelDied from None
         asyncio.get_running_loop().add_reader(self._ended, self.close)
         self.alive = True
         self._session = Session(key=b"")

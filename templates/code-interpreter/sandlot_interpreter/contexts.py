@@ -104,12 +104,10 @@ class Context:
         )
 
     def _setting(self, current: dict[str, str], cell_environment: dict[str, str]) -> Setting:
-        # It holds the sandbox's id, so it differs in every clone.
         known = self._known or {}
+        is_new = not known or known.get("SANDLOT_SANDBOX_ID") != current.get("SANDLOT_SANDBOX_ID")
         changed = {name: value for name, value in current.items() if known.get(name) != value}
-        return Setting(
-            reseed=current != self._known, environment=changed, cell_environment=cell_environment
-        )
+        return Setting(reseed=is_new, environment=changed, cell_environment=cell_environment)
 
     async def _running_kernel(self) -> Connection:
         if self._removed:

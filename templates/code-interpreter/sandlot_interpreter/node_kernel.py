@@ -19,7 +19,8 @@ class JavaScriptKernel(PipedKernel):
 
     def start_child(self) -> Child:
         arguments = [str(SOURCE / "repl.js"), self.language_info["name"], str(RESEED_ADDON)]
-        return Child(["node", *arguments], cells_on_stdin=False)
+        # Those checks would end the process when a timer's callback is interrupted.
+        return Child(["node", "--no-force-async-hooks-checks", *arguments], cells_on_stdin=False)
 
     def encode(self, code: str, setting: Setting) -> str:
         return json.dumps({"code": code, **setting})

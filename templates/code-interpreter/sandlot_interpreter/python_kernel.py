@@ -22,6 +22,8 @@ from .setting import KEY, Setting
 class PythonKernel(IPythonKernel):
     def start(self) -> None:
         formats.install(self.shell)
+        # IPython's own would end the kernel, where a script means to end only the cell.
+        self.shell.push({"exit": sys.exit, "quit": sys.exit}, interactive=False)
         # Otherwise the inline backend attaches itself when a cell imports pyplot.
         if "matplotlib.pyplot" in sys.modules:
             self.shell.enable_matplotlib("inline")

@@ -82,7 +82,7 @@ async function evaluate(code) {
 
 function describeValue(value) {
   if (value === undefined) return undefined;
-  const forms = { "text/plain": util.inspect(value, { depth: 4 }) };
+  const forms = { "text/plain": util.inspect(value, { depth: 4, maxStringLength: null }) };
   if (Array.isArray(value) || value?.constructor === Object) {
     try {
       forms["application/json"] = JSON.parse(JSON.stringify(value));
