@@ -59,6 +59,10 @@ RUN cd /work && ! pgrep -x sleep && rm -r gone kept/brief swapped && mkdir swapp
  && rm -r /usr/lib/moved/templates/hooks && ln /usr/lib/moved/templates/description /work/lower
 RUN ({INVENTORY}) >/inventory
 
+WORKDIR /removed
+RUN rm -r /removed
+RUN test "$PWD" = /removed
+
 USER user
 WORKDIR /srv
 WORKDIR site
