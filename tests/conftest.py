@@ -38,7 +38,8 @@ def pytest_collection_modifyitems(items):
 
     items.sort(key=rank)
     for item in items:
-        item.add_marker(pytest.mark.timeout(4 * settings.PATIENCE))
+        if not item.get_closest_marker("timeout"):
+            item.add_marker(pytest.mark.timeout(4 * settings.PATIENCE))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -14,11 +14,15 @@ FOLDER = Path(__file__).parent / "node"
 NODE = REPO / "build/node/node"
 
 
+@pytest.mark.timeout(15 * PATIENCE)
 @pytest.mark.parametrize("name", sorted(path.name for path in FOLDER.glob("*.test.js")))
 def test_node(server, tmp_path, name):
     if not (shutil.which(NODE) and (FOLDER / "node_modules").is_dir()):
         give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
         give_up("Node.js 22 or the npm packages are missing; `./dev test e2e` installs them")
+    if name.startswith("interpreter"):
+        # Making its image and its snapshot takes longer than the SDK waits.
+        server.api.create(template="code-interpreter-v1").delete()
     # No setting, proxy or login of the developer's, and no check for updates.
     env = variables(server) | {"HOME": tmp_path, "PATH": os.defpath, "NO_UPDATE_NOTIFIER": "1"}
     result = subprocess.run(
