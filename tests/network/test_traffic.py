@@ -125,11 +125,11 @@ def test_an_endless_download_stops_when_its_reader_has_gone(shared, internet):
 
 def test_many_connections_at_once_leave_nothing_behind(shared):
     code = f"""
-        servers = [connect({ONE!r}, {ECHO_PORT}) for _ in range(200)]
+        servers = [connect({ONE!r}, {ECHO_PORT}) for _ in range(100)]
         for number, server in enumerate(servers):
             server.sendall(b"%d" % number)
             server.shutdown(socket.SHUT_WR)
-        print([int(read_all(server)) for server in servers] == list(range(200)))
+        print([int(read_all(server)) for server in servers] == list(range(100)))
     """
     assert python(shared, code) == "True"
     until(

@@ -10,11 +10,11 @@ BYTES_PER_SECOND = 250_000
 @pytest.fixture(scope="module")
 def capped(internet):
     with internet.server("[egress]\nmax_connections = 5\nmax_mbit_per_second = 2") as server:
-        yield server.start().api
+        yield server.start().api.create()
 
 
 def test_connections_beyond_the_cap_are_refused_until_one_closes(capped):
-    sandbox, neighbour = capped.create(), capped.create()
+    sandbox = capped.api.create()
     code = f"""
         target = ({ONE!r}, {ECHO_PORT})
         servers = [connect(*target) for _ in range(4)]
@@ -30,7 +30,7 @@ def test_connections_beyond_the_cap_are_refused_until_one_closes(capped):
     """
     assert python(sandbox, code).split() == ["ConnectionRefusedError", ONE]
     assert "limit of 5 connections" in [entry["rule"] for entry in log_of(sandbox)]
-    assert neighbour.sh(f"curl -sS {ONE}") == ONE
+    assert capped.sh(f"curl -sS {ONE}") == ONE
 
 
 # Only a lower bound on the time is checked, which no slow machine can break.
@@ -42,15 +42,11 @@ def test_connections_share_the_bandwidth(capped, direction):
         "up": f"b'POST /echo HTTP/1.0\\r\\nContent-Length: {half}\\r\\n\\r\\n' + bytes({half})",
     }[direction]
     code = f"""
-        from concurrent.futures import ThreadPoolExecutor
-
-        def fetch(_):
-            server = connect({ONE!r}, 80)
-            server.sendall({request})
-            assert b"{half}" in read_all(server)
-
         start = time.monotonic()
-        list(ThreadPoolExecutor().map(fetch, range(2)))
+        servers = [connect({ONE!r}, 80) for _ in range(2)]
+        for server in servers:
+            server.sendall({request})
+        assert all(b"{half}" in read_all(server) for server in servers)
         print(time.monotonic() - start)
     """
-    assert float(python(capped.create(), code)) > 2.5
+    assert float(python(capped, code)) > 2.5
