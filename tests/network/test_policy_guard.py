@@ -10,7 +10,10 @@ import pytest
 from support.internet import HOST, HOST_V6, ONE, PRIVATE, TWO
 from support.internet_probe import DENIED, Probe, only, policy
 from support.sandbox import Sandbox
+from support.snapshots import fork
+from support.wait import until
 
+POOLS = "/admin/api/v1/warm-pools"
 LOOPBACK = "127.0.0.77"
 GUARDED = [*PRIVATE, HOST, HOST_V6, LOOPBACK]
 # Each URL, and the address that it stands for.
@@ -134,6 +137,18 @@ def test_profiles_add_to_a_policy_and_it_holds_through_suspends_and_restarts(ope
     assert guest.readiness()["reason"] == "policy_not_applied"
     assert "'second'" in guest.readiness()["message"]
     guest.sandbox.delete()
+
+
+def test_a_sandbox_from_the_pool_and_its_fork_are_under_its_policy(make_server):
+    server = make_server('[[pools]]\ntemplate = "base"\nready = 1\n').start()
+    until(lambda: server.api.list(POOLS)[0]["ready_slots"], "the pool to fill")
+    parent = Probe(server.api.create(network_policy=only({"domain": "one.example.test"})))
+    assert parent.sandbox.record()["started_from"] == "pool"
+    (child,) = map(Probe, fork(parent.sandbox))
+    assert parent.get("one.example.test", TWO) == [ONE, DENIED]
+    parent.set(policy("allow"))
+    assert parent.get(TWO) == [TWO]
+    assert child.get("one.example.test", TWO) == [ONE, DENIED]
 
 
 @pytest.mark.parametrize(
