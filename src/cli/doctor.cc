@@ -61,6 +61,7 @@ Task<int> doctor(Settings settings, bool asJson) {
   checks.push_back(checkProgram("mke2fs", "e2fsprogs", "failed"));
   // Needed only until the cache has `base`.
   checks.push_back(checkProgram("mmdebstrap", "mmdebstrap", "warning"));
+  checks.push_back(checkProgram("tar2sqfs", "squashfs-tools-ng", "warning"));  // For builds.
   checks.push_back(checkFolder("data-dir", settings.dataDir));
   checks.push_back(checkFolder("cache-dir", settings.cacheDir));
   checks.push_back({"capacity", "ok",
