@@ -1,7 +1,8 @@
+#include "control/templates.h"
+
 #include <algorithm>
 
 #include "control/catalog/lookup.h"
-#include "control/templates.h"
 #include "image/built_in.h"
 
 namespace sandlot::control {

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from support.api import WAIT, unique, unknown_id
 from support.builds import archive, upload
-from support.catalog import copy, env, recipe, run
+from support.catalog import Template, copy, env, recipe, run
 
 ADMIN = "/admin/api/v1"
 MIB = 1 << 20
@@ -131,3 +131,17 @@ def test_a_bad_step_is_refused_by_its_place(api, status, step, cause):
 def test_the_admin_routes_are_the_operators(tenant):
     tenant.api.refused(403, "GET", f"{ADMIN}/templates")
     tenant.api.refused(403, "POST", f"{ADMIN}/templates/mine/builds", {"recipe": recipe()})
+
+
+@pytest.mark.long
+def test_a_recipe_can_drop_the_start_command_or_begin_from_nothing(api, create):
+    parent, child, bare = Template(api), Template(api), Template(api)
+    parent.build(start_command="touch /dev/shm/started")
+    child.build(recipe=recipe("clear_runtime", base=parent.name))
+    assert create(template=parent.name).sh("ls /dev/shm") == "started"
+    assert create(template=child.name).sh("ls /dev/shm") == ""
+
+    bare.build(recipe={"origin": "from_scratch", "steps": [copy(b"alone", "/only")]})
+    files = f"{create(template=bare.name).path}/files"
+    assert api.send("GET", files, params={"path": "/only"}).content == b"alone"
+    api.refused(404, "GET", files, params={"path": "/bin/sh"})

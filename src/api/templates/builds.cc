@@ -1,5 +1,7 @@
 // Builds, as the native API shows them and as SPACE's admin API does, which calls them jobs.
 
+#include <fmt/format.h>
+
 #include "api/paging.h"
 #include "api/templates/handlers.h"
 #include "api/templates/plans.h"

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "api/e2b/requests.h"
 #include "api/templates/handlers.h"
 #include "api/templates/plans.h"

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "api/templates/plans.h"
 #include "base/text.h"
 #include "image/dockerfile/dockerfile.h"
