@@ -30,9 +30,9 @@ def test_a_failing_start_command_shows_its_output_at_once(api):
     build = Build(
         api, template="base", start_command="echo no config >&2; exit 7", ready_command="sleep 1000"
     ).failed()
-    message = build.record["error"]["message"]
+    message = build.record["error"]
     assert "exited with status 7" in message
-    assert message.endswith("no config")
+    assert message.endswith("It last printed:\nno config")
 
 
 @pytest.mark.long
@@ -41,7 +41,7 @@ def test_a_ready_command_that_never_succeeds_shows_both_outputs(api):
     build = Build(
         api, template="base", start_command="echo up; sleep 1000", ready_command="echo down; false"
     ).failed()
-    message = build.record["error"]["message"]
+    message = build.record["error"]
     assert "did not succeed within 600 seconds" in message
     assert "\ndown\n" in message
     assert message.endswith("\nup")
@@ -51,13 +51,13 @@ def test_an_image_with_no_shell_starts_and_loads_modules(api, create):
     busybox = (Path(shutil.which("busybox")).read_bytes(), 0o755)
     build = Build(
         api,
-        "FROM scratch\nCOPY busybox /",
-        {"busybox": busybox},
-        start_command="exec /busybox httpd -f -p 8000 -h /proc/sys/kernel",
-        ready_command="/busybox wget -qO- http://127.0.0.1:8000/ostype",
+        "FROM scratch\nCOPY . /",
+        {"busybox": busybox, "www/page": "served"},
+        start_command="exec /busybox httpd -f -p 8000 -h /www",
+        ready_command="/busybox wget -qO- http://127.0.0.1:8000/page",
     ).succeeded()
     sandbox = create(template=build.name)
-    assert sandbox.sh(["/busybox", "wget", "-qO-", "http://127.0.0.1:8000/ostype"]) == "Linux"
+    assert sandbox.sh(["/busybox", "wget", "-qO-", "http://127.0.0.1:8000/page"]) == "served"
     sandbox.sh(["/busybox", "ip", "link", "add", "br0", "type", "bridge"])
     sandbox.sh(["modprobe", "dummy"])
     loaded = sandbox.sh(["/busybox", "cut", "-d", " ", "-f1", "/proc/modules"]).split()
