@@ -34,8 +34,6 @@ constexpr std::string_view kPythonFolders =
     "{/usr,/usr/local,/opt/*,/opt/*/envs/*,{,/app,/code,/root,/home/*}/{.local,.venv,venv}}"
     "/lib/python3*";
 
-link::Environment installedTrust;
-
 std::vector<std::string> pathsMatching(const std::string& pattern) {
   glob_t found{};
   const Defer release([&] { globfree(&found); });
@@ -146,7 +144,5 @@ void serveTrust(Dispatcher& dispatcher, Machine& machine) {
   };
   dispatcher.onDeferred<link::TrustRequest>(link::Method::Trust, serve);
 }
-
-const link::Environment& trustEnvironment() { return installedTrust; }
 
 }  // namespace sandlot::guest
