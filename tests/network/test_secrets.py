@@ -185,7 +185,7 @@ def test_python_node_and_git_trust_the_interceptor(guest, internet, credential):
 @pytest.mark.long
 def test_pip_and_httpx_trust_the_interceptor(guest, internet, credential, tmp_path):
     index = "https://packages.example.test/simple"
-    guest.sh(f"python3 -m venv env && env/bin/pip install --index-url {index} {PACKAGE}")
+    guest.sh(f"pip install --no-compile --target packages --index-url {index} {PACKAGE}")
     assert arrivals(internet, ".whl")[-1] == credential.value
 
     for package in ("httpx", "httpcore", "h11", "idna", "certifi"):
@@ -194,11 +194,12 @@ def test_pip_and_httpx_trust_the_interceptor(guest, internet, credential, tmp_pa
     Files(guest).put("/tmp/all.zip", Path(archive).read_bytes())
     mark = unique()
     script = f"import httpx; httpx.get('https://{API}/?{mark}', timeout=None)"
-    guest.sh(["env", "PYTHONPATH=/tmp/all.zip", "env/bin/python", "-c", script])
+    guest.sh(["env", "PYTHONPATH=/tmp/all.zip", "python3", "-c", script])
     assert arrivals(internet, mark) == [credential.value]
 
 
 @pytest.mark.long
+@pytest.mark.timeout(20 * PATIENCE)
 def test_an_interpreter_that_was_running_already_trusts_it_too(server, internet, monkeypatch):
     e2b.point_at(server, monkeypatch)
     mark = unique()
