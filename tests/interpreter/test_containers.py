@@ -42,6 +42,8 @@ USER root
 RUN mkdir /tmp/debs && cd /tmp/debs && curl -fsS http://packages.example.test/docker.tar | tar -x \\
     && DEBIAN_FRONTEND=noninteractive dpkg --install *.deb && rm -r /tmp/debs
 """
+# dockerd would start containerd itself, but waits only 15 seconds: too few under emulation.
+START = "containerd & until test -S /run/containerd/containerd.sock; do sleep 1; done; exec dockerd"
 
 
 @pytest.mark.long
@@ -53,8 +55,8 @@ def test_docker_runs_a_container_that_reaches_the_network():
         build = Build(
             api,
             DOCKERFILE,
-            start_command="dockerd",
-            ready_command="docker info",
+            start_command=START,
+            ready_command="test -S /run/docker.sock && docker info",
             resources={"memory_mib": 1024},
         ).succeeded()
         sandbox = api.create(template=build.name)
