@@ -238,7 +238,10 @@ Task<> Builds::conclude(std::shared_ptr<Running> build, std::optional<Error> fai
     status.error = validUtf8(stopped ? build->stopReason : failure->what());
     build->log->say(status.failedStep, status.error, log::Level::Error);
     const std::string output = build->log->lastOutput(status.failedStep);
-    if (!stopped && !output.empty()) status.error += "\n" + output;
+    // The error of a start or ready command has its output already.
+    if (!stopped && !output.empty() && status.failedStep != node::kFinalStep) {
+      status.error += "\n" + output;
+    }
   }
   // A full disk must not keep the outcome from being recorded.
   const auto unkept = co_await attempt(

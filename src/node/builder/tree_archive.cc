@@ -21,11 +21,18 @@ constexpr std::string_view kOpaqueName = ".wh..wh..opq";
 constexpr std::array<mode_t, 7> kFileTypes = {AE_IFREG, AE_IFDIR, AE_IFLNK, AE_IFREG,
                                               AE_IFIFO, AE_IFCHR, AE_IFBLK};
 
+// Freeing alone would first fill an unfinished file with zeros, to whatever size the guest claimed.
+int discard(archive* writer) {
+  archive_write_fail(writer);
+  archive_write_close(writer);
+  return archive_write_free(writer);
+}
+
 }  // namespace
 
 TreeArchive::TreeArchive(const fs::path& path, uint64_t limit, uint64_t used)
     : file_(openFile(path, O_WRONLY | O_CREAT | O_TRUNC)),
-      archive_(archive_write_new(), archive_write_free),
+      archive_(archive_write_new(), discard),
       limit_(limit),
       bytes_(used) {
   check(archive_write_set_format_pax_restricted(archive_.get()));
