@@ -1,6 +1,7 @@
 #include "image/snapshot_layers.h"
 
 #include <fmt/format.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -10,6 +11,9 @@
 namespace sandlot::image {
 namespace {
 
+constexpr uint64_t kRoomToLeave = 32 << 20;
+constexpr uint64_t kStride = 2 << 20;
+
 uint64_t bytesIn(const Extents& extents) {
   uint64_t total = 0;
   for (const Extent& extent : extents) total += extent.length;
@@ -18,6 +22,26 @@ uint64_t bytesIn(const Extents& extents) {
 
 Extents intersect(const Extents& left, const Extents& right) {
   return subtract(left, subtract(left, right));
+}
+
+// Running sandboxes write to the same file system, so a copy stops short of filling it.
+void copyLeavingRoom(const Fd& from, const Fd& to, const Extents& extents) {
+  uint64_t unchecked = kStride;
+  for (const Extent& extent : extents) {
+    for (uint64_t offset = extent.offset; offset < extent.end(); offset += kStride) {
+      if (unchecked >= kStride) {
+        struct statvfs space{};
+        checked(fstatvfs(to.get(), &space), "measure the data folder");
+        if (space.f_bavail * space.f_frsize < kRoomToLeave) {
+          throwSystemError("copy a snapshot", ENOSPC);
+        }
+        unchecked = 0;
+      }
+      const Extent piece{offset, std::min(kStride, extent.end() - offset)};
+      copyExtents(from, to, {piece});
+      unchecked += piece.length;
+    }
+  }
 }
 
 fs::path nameAt(const fs::path& top, size_t depth) {
@@ -44,7 +68,7 @@ Layers Layers::stack(const fs::path& top, Extents changed, const Layers& older) 
     if (std::ranges::count(kept, depth) > 0) {
       result.addLink(top, layer);
     } else {
-      copyExtents(openFile(layer.file), file, shown[depth]);
+      copyLeavingRoom(openFile(layer.file), file, shown[depth]);
       changed = unite(changed, shown[depth]);
     }
   }
@@ -127,7 +151,8 @@ void Layers::copyTo(const Fd& target, bool blank) const {
   const std::vector<Extents> shown = visible({});
   for (size_t depth = 0; depth < shown.size(); ++depth) {
     const Fd file = openFile(layers_[depth].file);
-    copyExtents(file, target, blank ? intersect(shown[depth], dataExtents(file)) : shown[depth]);
+    copyLeavingRoom(file, target,
+                    blank ? intersect(shown[depth], dataExtents(file)) : shown[depth]);
   }
 }
 

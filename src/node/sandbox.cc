@@ -73,7 +73,10 @@ Task<> Sandbox::applyNetwork(std::shared_ptr<const egress::Policy> policy) {
   host_.network.setPolicy(spec_.id, spec_.network);
   if (status_.state != State::Running) co_return;
   const link::Agent agent = guest_->agent(kGuestPatience);
-  co_await host_.network.prepareGuest(spec_.id, agent);
+  // The policy is in force whatever the guest does.
+  const auto failure = co_await attempt(host_.network.prepareGuest(spec_.id, agent));
+  if (failure)
+    log::warning("{}: it was not prepared for its policy: {}", spec_.id, failure->what());
 }
 
 Task<> Sandbox::leavePool(SandboxSpec spec, fs::path folder, Capacity::Reservation reservation) {
@@ -118,7 +121,11 @@ Task<> Sandbox::adopt(State recorded) {
   const bool comingUp = recorded == State::Creating || recorded == State::Starting;
   if (suspended || comingUp || recorded == State::Deleting) co_await release();
   const bool wasSaving = co_await offload([&] { return fs::exists(folder_.draft()); });
-  if (guest_ && wasSaving && recorded == State::Running) co_await guest_->resume();
+  if (guest_ && wasSaving && recorded == State::Running) {
+    // Until a resume succeeds, the VM may be frozen.
+    settle(State::Paused);
+    co_await guest_->resume();
+  }
   co_await offload([&] {
     folder_.tidy(guest_ != nullptr);
     folder_.discardStaged();

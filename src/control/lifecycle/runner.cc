@@ -65,6 +65,18 @@ void applyStatus(Entry& entry, const node::Status& status) {
   if (record.state != status.state) setState(entry, status.state);
 }
 
+// With its template gone, a sandbox would fall back on the default policy, which is the internet.
+Task<> requireTemplate(Templates& templates, const store::Sandbox& record) {
+  try {
+    co_await templates.get(record.organizationId, record.templateName);
+  } catch (const Error& error) {
+    if (error.code() != Code::NotFound) throw;
+    throw Error(Code::FailedPrecondition,
+                "the sandbox's template has been deleted, so there is no network policy to "
+                "inherit; set one");
+  }
+}
+
 node::Step stepFor(const store::Operation& operation, node::Step usual) {
   if (operation.arguments.contains(kStayPaused)) return node::Step::RestorePaused;
   const auto restarts = getOptional<bool>(operation.arguments, snapshot_keys::kRestart);
@@ -137,6 +149,9 @@ Task<> Runner::recoverOne(std::shared_ptr<Entry> entry) {
   applyStatus(*entry, status);
   // Accesses are not saved, so the recorded deadline may be too early.
   entry->noteAccess(Use::Command);
+  if (recorded != State::Suspended && recorded != State::Stopped && recorded != State::Failed) {
+    entry->restartIdleClocks();
+  }
   if (status.state != recorded) co_await save(*entry, Durability::Crash, store::Need::Essential);
 }
 
@@ -276,9 +291,11 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
   }
   const bool rollsBack = operation.action == Action::Rollback;
   const bool beginsRun = !node::isResident(before) && !record.stateBeforeShutdown;
-  record.stateBeforeShutdown = operation.arguments.contains(kBecauseShuttingDown)
-                                   ? record.stateBeforeShutdown
-                                   : std::nullopt;
+  if (record.stateBeforeShutdown && !operation.arguments.contains(kBecauseShuttingDown)) {
+    record.stateBeforeShutdown.reset();
+    // It has been away, not idle.
+    entry.restartIdleClocks();
+  }
   operation.alreadyCompleted = node::goalOf(operation.action) == before;
   if (operation.alreadyCompleted) {
     updateDeadline(record, before);
@@ -325,6 +342,8 @@ Task<> Runner::executeOnSnapshots(Entry& entry, store::Operation& operation) {
 
 Task<> Runner::update(Entry& entry, json::object changes) {
   store::Sandbox& record = entry.record;
+  const json::value* network = changes.if_contains(kNetwork);
+  if (network != nullptr && network->is_null()) co_await requireTemplate(templates_, record);
   const TemplateDefaults defaults = co_await defaultsFor(record);
   store::Sandbox changed = record;
   applySettings(changed, changes, defaults);

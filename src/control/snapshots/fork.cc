@@ -98,7 +98,10 @@ Task<> SnapshotSteps::startChild(store::Sandbox record, json::value& result) {
 Task<> SnapshotSteps::rejoinChild(std::string id, json::value& result) {
   const auto child = runner_.find(id);
   while (child && !child->queue.empty()) co_await child->changed.wait();
-  if (child && node::hasMemory(child->record.state)) {
+  const auto first = co_await database_.read([&](store::Transaction& transaction) {
+    return store::endedOperations(transaction, id, Time(), 1);
+  });
+  if (!first.empty() && first.front().state == store::OperationState::Succeeded) {
     result = succeeded(id);
     co_return;
   }

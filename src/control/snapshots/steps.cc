@@ -119,7 +119,15 @@ Task<> SnapshotSteps::take(Entry& entry, store::Operation& operation) {
   if (snapshot.tier == Tier::Manual) co_return;
   const size_t spared = snapshot.tier == Tier::Periodic ? source.snapshotSchedule->keep : 1;
   const store::SnapshotFilter alike = ownSnapshots(source, {snapshot.tier});
-  co_await removeSnapshots(database_, node_, alike, spared);
+  auto others = co_await database_.read(
+      [&](store::Transaction& transaction) { return store::listSnapshots(transaction, alike); });
+  // If the clock has gone back, its id is not the highest.
+  std::erase_if(others, [&](const store::Snapshot& other) { return other.id == snapshot.id; });
+  for (size_t index = spared - 1; index < others.size(); ++index) {
+    store::SnapshotFilter one = alike;
+    one.id = others[index].id;
+    co_await removeSnapshots(database_, node_, one);
+  }
 }
 
 Task<uint64_t> SnapshotSteps::capture(Entry& entry, node::SnapshotRequest request) {

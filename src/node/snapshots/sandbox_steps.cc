@@ -13,8 +13,21 @@ namespace {
 
 using store::State;
 
+constexpr Duration kFlushPatience = 5min;
+// Leaves the host's disk to the create's own record and the first command.
+constexpr Duration kSyncDelay = 1s;
 constexpr const char* kForeignMemory =
     "the snapshot's memory is from another VMM or CPU, so it has the snapshot's files alone";
+
+// Its source may be deleted at once, which leaves this the only copy of the files.
+Task<> syncSoon(SandboxFolder folder) {
+  co_await sleepFor(kSyncDelay);
+  try {
+    co_await offload([&] { folder.syncDisk(); });
+  } catch (const Error& error) {
+    if (error.systemError() != ENOENT) throw;
+  }
+}
 
 Task<> finishInto(Capture& capture, vmm::Machine* machine, uint64_t& addedBytes) {
   addedBytes = co_await capture.finish(machine);
@@ -49,7 +62,11 @@ Task<> Sandbox::writeCapture(const SnapshotRequest& request, uint64_t& addedByte
   Capture capture(folder_, host_.store.draftOf(request.id), request,
                   basis ? host_.store.pathOf(request.basis) : fs::path());
   const bool wasRunning = status_.state == State::Running;
-  const Capture::Flush flushIfRunning = [&] { return flush(); };
+  const auto agent = wasRunning ? std::optional(guest_->agent(kFlushPatience)) : std::nullopt;
+  // Without the memory, what the guest has not flushed is lost, so then a failure counts.
+  const Capture::Flush flushIfRunning = [&] {
+    return request.withMemory ? flush() : agent->flush();
+  };
   co_await capture.begin(wasRunning ? flushIfRunning : nullptr);
   if (!guest_) co_return co_await finishInto(capture, nullptr, addedBytes);
 
@@ -80,6 +97,7 @@ Task<> Sandbox::createFromSnapshot(Capacity::Reservation reservation) {
     settle(State::Failed, "start_failed", error.what());
     throw;
   }
+  spawn(syncSoon(folder_));
   if (ready->files) {
     status_.startedFrom = "snapshot";
     co_return co_await activate(runFirstTime());

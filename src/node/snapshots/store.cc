@@ -39,7 +39,6 @@ Task<ReadySnapshot> SnapshotStore::prepare(std::string id) {
     slot->ready.reset();
     slot->ready = co_await offload([&] { return verifyAndFlatten(id); });
     slot->verified = co_await offload([&] { return signatureOf(pathOf(id)); });
-    spawn(evictOldest());
   }
   ReadySnapshot ready = *slot->ready;
   ready.pin = held;
@@ -50,9 +49,10 @@ std::shared_ptr<void> SnapshotStore::pin(const std::string& id) {
   const auto slot = slotOf(id);
   if (slot->isGoing) return nullptr;
   ++slot->pins;
-  return {slot.get(), [slot](void*) {
+  return {slot.get(), [this, slot](void*) {
             --slot->pins;
             slot->unpinned.notify();
+            spawn(evictOldest());
           }};
 }
 
@@ -120,17 +120,18 @@ ReadySnapshot SnapshotStore::verifyAndFlatten(const std::string& id) const {
 }
 
 Task<> SnapshotStore::evictOldest() {
-  std::multimap<Deadline, std::string> idle;
-  for (const auto& [id, slot] : slots_) {
-    if (slot->ready && slot->pins == 0) idle.emplace(slot->usedAt, id);
+  while (true) {
+    std::multimap<Deadline, std::string> idle;
+    for (const auto& [id, slot] : slots_) {
+      if (slot->ready && slot->pins == 0 && !slot->isGoing) idle.emplace(slot->usedAt, id);
+    }
+    if (idle.size() <= kFlatFilesKept) co_return;
+    const std::string id = idle.begin()->second;
+    const auto slot = slots_.at(id);
+    slot->ready.reset();
+    const auto lock = co_await slot->preparing.lock();
+    if (!slot->ready) co_await offload([&] { removeQuietly(pathOf(id) / kFlatName); });
   }
-  if (idle.size() < kFlatFilesKept) co_return;
-  const std::string id = idle.begin()->second;
-  const auto slot = slots_.at(id);
-  const auto lock = co_await slot->preparing.lock();
-  if (slot->pins > 0) co_return;
-  slot->ready.reset();
-  co_await offload([&] { removeQuietly(pathOf(id) / kFlatName); });
 }
 
 void addBlobsOf(const fs::path& folder, std::set<std::string>& blobs) {
