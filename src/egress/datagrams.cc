@@ -105,7 +105,8 @@ Datagrams::UdpFlow* Datagrams::begin(const Ends& ends) {
   const Peer& remote = ends.second;
   Destination destination{Protocol::Udp, remote.address, remote.port,
                           gateway_->namesOf(remote.address), std::string()};
-  const Decision decision = gateway_->whyFull().value_or(gateway_->decide(destination));
+  const auto full = gateway_->whyFull();
+  const Decision decision = full ? *full : gateway_->decide(destination);
   const auto entry = describe(destination, decision);
   std::unique_ptr<UdpFlow> flow;
   try {

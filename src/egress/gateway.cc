@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <tuple>
+
 #include "base/text.h"
 #include "base/watchdog.h"
 #include "egress/tunnel.h"
@@ -14,6 +16,24 @@ constexpr Duration kDialPatience = 30s;
 constexpr Duration kProxyPatience = 10s;
 constexpr uint64_t kBytesPerMegabit = 125'000;
 
+bool sameProxy(const std::optional<UpstreamProxy>& one, const std::optional<UpstreamProxy>& other) {
+  if (!one || !other) return !one && !other;
+  const auto facts = [](const UpstreamProxy& proxy) {
+    const UpstreamProxy::Tls tls = proxy.tls.value_or(UpstreamProxy::Tls());
+    return std::tuple(proxy.kind, proxy.address, proxy.username, proxy.password,
+                      proxy.tls.has_value(), tls.serverName, tls.caCertificate);
+  };
+  return facts(*one) == facts(*other);
+}
+
+// Lookups are delayed and not dropped, or busy connections would starve them.
+Task<> pay(Throttle& throttle, size_t bytes) {
+  const Deadline now = std::chrono::steady_clock::now();
+  const Deadline due = throttle.book(bytes, now);
+  Signal never;
+  if (due > now) co_await never.wait(due);
+}
+
 }  // namespace
 
 Gateway::Gateway(std::shared_ptr<Outside> outside)
@@ -23,8 +43,10 @@ Gateway::Gateway(std::shared_ptr<Outside> outside)
       receiving_(sending_) {}
 
 void Gateway::setPolicy(std::shared_ptr<const Policy> policy) {
+  const auto earlier = policy_;
   policy_ = policy ? std::move(policy) : std::make_shared<Policy>();
   for (Flow* flow : flows_) flow->onNewPolicy();
+  if (!sameProxy(earlier->proxy, policy_->proxy)) endFlows();
 }
 
 Decision Gateway::decide(const Destination& destination) const {
@@ -36,9 +58,13 @@ Decision Gateway::decide(const Destination& destination) const {
   return decision;
 }
 
-Task<Resolution> Gateway::lookUp(dns::Query query, Protocol protocol) {
+Task<Resolution> Gateway::lookUp(dns::Query query, Protocol protocol, LogEntry& entry) {
   std::vector<Peer> servers;
   if (const auto& chosen = policy_->resolvers) {
+    // The policy may be older than the proxy.
+    if (outside_->options.proxy) {
+      throw Error(Code::Forbidden, "its own DNS servers would bypass the operator's proxy");
+    }
     for (const Address& address : *chosen) {
       if (!outside_->guard->refusal(address)) servers.push_back({address, link::kDnsPort});
     }
@@ -46,7 +72,12 @@ Task<Resolution> Gateway::lookUp(dns::Query query, Protocol protocol) {
   } else {
     servers = co_await outside_->resolvers.servers();
   }
+  const size_t querySize = dns::encodeQuery(query).size();
+  co_await pay(sending_, querySize);
+  journal_.countSent(entry, querySize);
   Resolution found = co_await askResolvers(std::move(servers), query, protocol);
+  journal_.countReceived(entry, found.bytes.size());
+  co_await pay(receiving_, found.bytes.size());
   const std::string name = lowerCase(query.name);
   for (const Address& address : found.answer.addresses) names_.add(address, name);
   co_return found;

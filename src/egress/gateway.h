@@ -43,8 +43,8 @@ class Gateway {
     return egress::decideLookup(*policy_, name);
   }
 
-  // Asks about a name that decideLookup() allows, and notes the addresses.
-  Task<Resolution> lookUp(dns::Query query, Protocol protocol);
+  // Asks about a name that decideLookup() allows, and notes the addresses. `entry` gets the bytes.
+  Task<Resolution> lookUp(dns::Query query, Protocol protocol, LogEntry& entry);
   std::vector<std::string> namesOf(const Address& address) const { return names_.namesOf(address); }
   // Connects to an allowed target, through whichever proxies are in force.
   Task<std::shared_ptr<Stream>> dial(Dialer& dialer, Peer target);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/watchdog.h"
+#include "egress/turns.h"
 #include "egress/wire_reader.h"
 
 namespace sandlot::egress {
@@ -43,7 +44,8 @@ class NameConnection final : public Flow {
   }
 
   Task<> answerUntilMalformed() {
-    while (true) {
+    for (Turns turns;;) {
+      co_await turns.take();
       const Watchdog idle(after(kIdlePatience), [this] { end(); });
       const std::string length = co_await readExactly(*guest_, 2);
       std::string query = co_await readExactly(*guest_, WireReader(length).number(2));
@@ -77,7 +79,7 @@ Task<std::optional<std::string>> answerQuery(Gateway& gateway, std::string bytes
   if (!decision.allowed) co_return dns::emptyAnswer(*query, dns::Status::NoSuchName);
   if (pointless) co_return dns::emptyAnswer(*query, dns::Status::Ok);
   try {
-    Resolution found = co_await gateway.lookUp(*query, protocol);
+    Resolution found = co_await gateway.lookUp(*query, protocol, *entry);
     if (found.answer.status == dns::Status::NoSuchName) entry->error = "no such name";
     co_return std::move(found.bytes);
   } catch (const Error& error) {

@@ -7,6 +7,7 @@
 #include "egress/inject/interceptor.h"
 #include "egress/name_service.h"
 #include "egress/tcp_flow.h"
+#include "egress/turns.h"
 
 namespace sandlot::egress {
 namespace {
@@ -63,7 +64,8 @@ class Uplink {
   }
 
   Task<> takeAttempts() {
-    while (true) {
+    for (Turns turns;;) {
+      co_await turns.take();
       const link::ConnectionAttempt attempt = co_await traffic_->nextAttempt();
       const Peer peer = peerOf(attempt.address, attempt.port);
       Destination destination{Protocol::Tcp, peer.address, peer.port,
@@ -87,7 +89,8 @@ class Uplink {
 
   Task<> takeDatagrams() {
     const auto datagrams = std::make_shared<Datagrams>(gateway_, traffic_);
-    while (true) {
+    for (Turns turns;;) {
+      co_await turns.take();
       link::Datagram datagram = co_await traffic_->nextDatagram();
       datagrams->take(std::move(datagram));
     }

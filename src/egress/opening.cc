@@ -98,16 +98,25 @@ std::optional<std::string_view> takeLine(std::string_view& bytes) {
   return line.substr(0, line.ends_with('\r') ? end - 1 : end);
 }
 
-Opening parseHttp(std::string_view bytes) {
+// Whether a lenient server may see a request in this line that parseHttp() would not.
+bool isOddRequest(std::string_view line) {
+  if (line == "PRI * HTTP/2.0" || lowerCase(line).find("http/") == kNowhere) return false;
+  return line.find(" HTTP/1.") == kNowhere || line.find_first_of("\t\v\f\r") != kNowhere;
+}
+
+Opening parseHttp(std::string_view bytes, bool onWebPort) {
   // Servers skip empty lines before a request.
-  bytes.remove_prefix(std::min(bytes.find_first_not_of("\r\n"), bytes.size()));
-  if (bytes.empty()) return {Kind::Other};
+  const std::string_view blanks = onWebPort ? "\r\n \t" : "\r\n";
+  bytes.remove_prefix(std::min(bytes.find_first_not_of(blanks), bytes.size()));
   const auto request = takeLine(bytes);
   if (!request) {
+    if (onWebPort) return {Kind::Incomplete};
+    if (bytes.empty()) return {Kind::Other};
     // Other protocols may wait for an answer without ending a line.
     const auto fits = [&](std::string_view method) { return mayBegin(bytes, method); };
     return {std::ranges::any_of(kMethods, fits) ? Kind::Incomplete : Kind::Other};
   }
+  if (onWebPort && isOddRequest(*request)) return {Kind::Malformed};
   const size_t version = request->rfind(" HTTP/1.");
   if (version == kNowhere) return {Kind::Other};
   // Servers prefer the host of a whole URL to the header.
@@ -129,11 +138,11 @@ Opening parseHttp(std::string_view bytes) {
 
 }  // namespace
 
-Opening parseOpening(std::string_view bytes) {
+Opening parseOpening(std::string_view bytes, bool onWebPort) {
   const std::string_view first = bytes.substr(0, kMaxOpeningSize);
   const bool isTls =
       std::ranges::any_of(kRecords, [&](std::string_view type) { return mayBegin(first, type); });
-  Opening opening = isTls ? parseTls(first) : parseHttp(first);
+  Opening opening = isTls ? parseTls(first) : parseHttp(first, onWebPort);
   if (opening.kind == Kind::Incomplete && first.size() == kMaxOpeningSize) return {Kind::Malformed};
   return opening;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -16,7 +17,10 @@ struct Opening {
   bool operator==(const Opening&) const = default;
 };
 
+// Where the client is taken to speak first, and its first line to be a request until it has ended.
+inline bool isWebPort(uint16_t port) { return port == 80 || port == 443; }
+
 // What is still incomplete at kMaxOpeningSize is malformed.
-Opening parseOpening(std::string_view bytes);
+Opening parseOpening(std::string_view bytes, bool onWebPort = false);
 
 }  // namespace sandlot::egress

@@ -85,5 +85,20 @@ TEST(Opening, WaitsOnlyForWhatMayBecomeARequest) {
   }
 }
 
+TEST(Opening, LetsNoRequestPassForAnotherProtocolOnAWebPort) {
+  const auto kindOnWebPort = [](const char* bytes) { return parseOpening(bytes, true).kind; };
+  for (const char* bytes : {"\r\n", "\r", " \r\n", "PROPF", "get /", "\r\nGET  /"}) {
+    EXPECT_EQ(kindOnWebPort(bytes), Kind::Incomplete) << bytes;
+  }
+  for (const char* bytes : {"GET / http/1.1\r\n", "GET /\tHTTP/1.1\r\n", "GET / HTTP/2.0\r\n",
+                            "GET\thttp://real.test/ HTTP/1.1\r\nHost: decoy\r\n"}) {
+    EXPECT_EQ(kindOnWebPort(bytes), Kind::Malformed) << bytes;
+  }
+  for (const char* bytes : {"SSH-2.0-x\r\n", "PRI * HTTP/2.0\r\n"}) {
+    EXPECT_EQ(kindOnWebPort(bytes), Kind::Other) << bytes;
+  }
+  EXPECT_EQ(parseOpening(" \r\nGET / HTTP/1.1\r\nHost: a\r\n", true), (Opening{Kind::Http, "a"}));
+}
+
 }  // namespace
 }  // namespace sandlot::egress

@@ -136,7 +136,7 @@ class TcpFlow final : public Flow {
 
   // Reads the guest's first bytes and makes the final decision. Throws if that is a denial.
   Task<> settle(Deadline deadline) {
-    co_await readOpening(deadline);
+    const bool inTime = co_await readOpening(deadline);
     const bool unreadable = opening_.kind == Opening::Kind::Malformed ||
                             (opening_.kind == Opening::Kind::Incomplete && !first_.empty());
     const bool mattered = holdsBack();
@@ -145,24 +145,29 @@ class TcpFlow final : public Flow {
     throwIfEnded();
     decision_ = gateway().decide(destination_);
     if (unreadable && mattered) decision_ = {.rule = "malformed ClientHello or HTTP request"};
+    if (!inTime && mattered && isWebPort(destination_.port)) {
+      decision_ = {.rule = "no ClientHello or HTTP request in time"};
+    }
     settled_ = true;
     record();
     if (!decision_.allowed) throw Error(Code::Forbidden, decision_.rule);
   }
 
-  Task<> readOpening(Deadline deadline) {
+  // False if the deadline came first.
+  Task<bool> readOpening(Deadline deadline) {
     for (int reads = 0; opening_.kind == Opening::Kind::Incomplete && reads < kMaxOpeningReads;
          ++reads) {
       const bool inTime = co_await guest_->readable(deadline);
-      if (!inTime) break;
+      if (!inTime) co_return false;
       std::string part(kSmallestBuffer, '\0');
       const size_t count = co_await guest_->read(part);
       if (count == 0) break;
-      opening_ = parseOpening(first_.append(part, 0, count));
+      opening_ = parseOpening(first_.append(part, 0, count), isWebPort(destination_.port));
       if (opening_.kind == Opening::Kind::Incomplete && upstream_ && !holdsBack()) {
         co_await passFirstBytes();
       }
     }
+    co_return true;
   }
 
   // The guest may know the address from before a restart of the server, or from its parent.
@@ -175,8 +180,9 @@ class TcpFlow final : public Flow {
     const dns::Query query{.name = *name,
                            .type = destination_.address.isV4() ? dns::kTypeA : dns::kTypeAaaa,
                            .udpSize = std::numeric_limits<uint16_t>::max()};
+    LogEntry unlisted;
     try {
-      co_await gateway().lookUp(query, Protocol::Udp);
+      co_await gateway().lookUp(query, Protocol::Udp, unlisted);
     } catch (const Error&) {
       co_return;
     }
@@ -222,7 +228,9 @@ class TcpFlow final : public Flow {
 
   Task<> upload() {
     std::optional<Error> failure;
-    if (!settled_) failure = co_await attempt(settle(kNever));
+    const bool mustSpeak = isWebPort(destination_.port) && holdsBack();
+    const Deadline deadline = mustSpeak ? after(kOpeningPatience) : kNever;
+    if (!settled_) failure = co_await attempt(settle(deadline));
     if (failure || wantsInterception()) {
       resetUpstream();
       co_return guest_->close();

@@ -1,5 +1,7 @@
 #include "http/reader.h"
 
+#include <fmt/format.h>
+
 #include <boost/beast/http/basic_parser.hpp>
 
 #include "base/text.h"
@@ -13,6 +15,8 @@ using beast::string_view;
 
 // A chunk's size line with its extensions, or the trailers.
 constexpr size_t kMaxChunkFraming = 64 * 1024;
+// Of fields, and of names in Connection. Work on a head grows with the product of the two.
+constexpr size_t kMaxFields = 512;
 
 template <bool IsRequest>
 class BeastReader final : public Reader, beast::http::basic_parser<IsRequest> {
@@ -34,6 +38,7 @@ class BeastReader final : public Reader, beast::http::basic_parser<IsRequest> {
     }
     this->header_limit(limit);
     if (!parse() || !this->is_header_done()) throw malformed("bad line ending");
+    if (headers().list("Connection").size() > kMaxFields) throw tooMany("names in Connection");
     checkTransferEncoding();
     head_.keepAlive = this->keep_alive();
     if (const auto length = this->content_length()) head_.bodyLength = *length;
@@ -62,6 +67,10 @@ class BeastReader final : public Reader, beast::http::basic_parser<IsRequest> {
 
   static Error malformed(const std::string& reason) {
     return {Code::InvalidRequest, kWhat + " is not valid HTTP/1.1: " + reason};
+  }
+  static Error tooMany(std::string_view things) {
+    return {Code::InvalidRequest, fmt::format("{} has over {} {}", kWhat, kMaxFields, things),
+            EMSGSIZE};
   }
   static Error cutOff() { return {Code::InvalidRequest, kWhat + " was cut off", ECONNRESET}; }
 
@@ -107,7 +116,9 @@ class BeastReader final : public Reader, beast::http::basic_parser<IsRequest> {
   void on_field_impl(beast::http::field, string_view name, string_view value,
                      error_code&) override {
     const bool isTrailer = this->is_header_done();
-    if (!isTrailer) headers().add(name, value);
+    if (isTrailer) return;
+    if (++fields_ > kMaxFields) throw tooMany("header fields");
+    headers().add(name, value);
   }
   size_t on_body_impl(string_view body, error_code&) override {
     const size_t count = body.copy(room_.data(), room_.size());
@@ -124,6 +135,7 @@ class BeastReader final : public Reader, beast::http::basic_parser<IsRequest> {
 
   Connection& connection_;
   Head head_;
+  size_t fields_ = 0;
   std::span<char> room_;
 };
 

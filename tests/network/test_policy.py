@@ -150,6 +150,8 @@ def test_the_log_and_the_stats_tell_what_happened_and_why(guest, api):
     }
     assert guest.log(address=TWO, port=8443)[-1]["rule"] == "default deny"
     assert guest.log(protocol="tcp", name="api.example.test")[-1]["bytes_received"] > 50000
+    lookup = guest.log(protocol="dns", name="api.example.test")[-1]
+    assert lookup["bytes_sent"] > 0 and lookup["bytes_received"] > 0
     assert api.list(f"{guest.sandbox.path}/network-log", limit=7) == guest.log()
 
     after = api.get(f"{guest.sandbox.path}/stats")

@@ -3,10 +3,13 @@
 Every address here is a stand-in's, in a namespace that has no route out.
 """
 
+import contextlib
 import ipaddress
 import json
+import sqlite3
 
 import pytest
+from support import e2b
 from support.internet import HOST, HOST_V6, ONE, PRIVATE, TWO
 from support.internet_probe import DENIED, Probe, only, policy
 from support.sandbox import Sandbox
@@ -136,6 +139,18 @@ def test_profiles_add_to_a_policy_and_it_holds_through_suspends_and_restarts(ope
     assert guest.get(*urls) == [DENIED] * 4
     assert guest.readiness()["reason"] == "policy_not_applied"
     assert "'second'" in guest.readiness()["message"]
+
+    # Nor does one in a newer format keep its sandbox from being shown.
+    with contextlib.closing(sqlite3.connect(opened.data_dir / "sandlot.db")) as database, database:
+        database.execute(
+            "UPDATE sandboxes SET document = json_set(document, '$.network.format', 99)"
+        )
+    opened.crash_and_restart()
+    assert guest.sandbox.record()["network_policy"] is None
+    assert guest.readiness()["reason"] == "policy_not_applied"
+    assert "newer" in guest.readiness()["message"]
+    shown = e2b.control(opened, "GET", f"/sandboxes/{e2b.e2b_id(guest.sandbox)}").json()
+    assert shown["allowInternetAccess"] is False
     guest.sandbox.delete()
 
 

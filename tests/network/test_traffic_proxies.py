@@ -9,6 +9,7 @@ import pytest
 from support import e2b
 from support.internet import CLOSED_PORT, ECHO_PORT, GREETER_PORT, ONE, PRIVATE, TWO, splice
 from support.traffic import log_of, python
+from support.wait import until
 
 HTTP_PORT, SOCKS_PORT, SECURE_SOCKS_PORT = 3128, 1080, 1443
 USER, PASSWORD = "agent", "p@ss word"
@@ -122,6 +123,18 @@ def test_the_operators_proxy_carries_all_tcp_and_no_udp(make_server, internet, t
     assert chained.sh(f"curl -sS {ONE}") == ONE
     assert tunnels == [(kind, TWO, SOCKS_PORT), ("socks", ONE, 80)]
     assert "p%40ss" not in server.log()
+
+    route = f"/sandboxes/{e2b.e2b_id(sandbox)}/network"
+    refusal = e2b.control(server, "PUT", route, {"dnsServers": [TWO]})
+    assert refusal.status_code == 400 and "upstream_proxy" in refusal.text
+
+    sandbox.sh(f"bash -c 'exec 3<>/dev/tcp/{ONE}/{ECHO_PORT}; sleep 600 >&- 2>&- &'")
+    stats = f"{sandbox.path}/stats"
+    assert e2b.control(server, "PUT", route, {"denyOut": [TWO]}).status_code == 204
+    assert server.api.get(stats)["tcp_active_connections"] == 1
+    rerouted = {"egressProxy": {"address": f"{TWO}:{SOCKS_PORT}"}}
+    assert e2b.control(server, "PUT", route, rerouted).status_code == 204
+    until(lambda: server.api.get(stats)["tcp_active_connections"] == 0, "the old route to close")
 
 
 def test_a_sandboxs_proxy_over_tls(server, internet, tunnels):

@@ -200,6 +200,12 @@ json::object proxyJson(const egress::UpstreamProxy& proxy) {
 
 RequestedPolicy allowFirst() { return {.precedence = RequestedPolicy::Precedence::AllowFirst}; }
 
+RequestedPolicy shownPolicy(const json::object& record) {
+  const auto settings = readableSettings(record);
+  if (!settings) return {.allowsByDefault = false};
+  return settings->policy.value_or(RequestedPolicy());
+}
+
 }  // namespace
 
 json::object readE2bPolicy(const Field& rules, std::optional<bool> allowsInternet) {
@@ -219,7 +225,7 @@ json::object readE2bPolicy(const Field& rules, std::optional<bool> allowsInterne
 json::object openE2bPolicy() { return NetworkSettings{allowFirst()}.toRecord(); }
 
 json::object e2bPolicyJson(const json::object& record) {
-  RequestedPolicy policy = NetworkSettings::fromRecord(record).policy.value_or(RequestedPolicy());
+  RequestedPolicy policy = shownPolicy(record);
   if (!policy.allowsByDefault && !listsEverything(policy.deny)) policy.deny.push_back(everything());
   json::object result;
   if (!policy.allow.empty()) result["allowOut"] = texts(policy.allow);
@@ -231,8 +237,8 @@ json::object e2bPolicyJson(const json::object& record) {
 }
 
 bool deniesByDefault(const json::object& record) {
-  const auto policy = NetworkSettings::fromRecord(record).policy;
-  return policy && (!policy->allowsByDefault || listsEverything(policy->deny));
+  const RequestedPolicy policy = shownPolicy(record);
+  return !policy.allowsByDefault || listsEverything(policy.deny);
 }
 
 }  // namespace sandlot::api::network

@@ -27,6 +27,14 @@ constexpr std::string_view kReservedHeaders[] = {"host",
 
 }  // namespace
 
+std::optional<control::NetworkSettings> readableSettings(const json::object& record) {
+  try {
+    return control::NetworkSettings::fromRecord(record);
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
 std::vector<Field> itemsOf(const Field& list, size_t most) {
   return list ? list.items(0, most) : std::vector<Field>();
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/network/native_policy.h"
+#include "api/network/reading.h"
 #include "base/text.h"
 #include "control/network/policies.h"
 #include "control/network/settings.h"
@@ -55,9 +56,10 @@ Task<json::object> admit(const Call& call, json::object requested) {
 
 void describe(json::object& answer, const Services& services, const store::Sandbox& sandbox) {
   answer["conditions"].as_array().emplace_back(readiness(services, sandbox));
-  answer["network_policy"] = networkPolicyJson(sandbox.network);
+  const auto settings = readableSettings(sandbox.network);
+  answer["network_policy"] = settings ? networkPolicyJson(sandbox.network) : json::value();
   answer["egress_profiles"] =
-      json::value_from(control::NetworkSettings::fromRecord(sandbox.network).profiles);
+      settings ? json::value_from(settings->profiles) : json::value(json::array());
 }
 
 void addCounters(json::object& stats, const Services& services, const std::string& sandboxId) {

@@ -110,6 +110,12 @@ json::object NetworkPolicies::seal(const std::string& organizationId,
                                    const json::object& requested) const {
   NetworkSettings settings = NetworkSettings::fromRecord(requested);
   if (!settings.policy) return requested;
+  const auto& resolvers = settings.policy->resolvers;
+  if (options_->proxy && resolvers && !resolvers->empty()) {
+    throw Error(Code::InvalidRequest,
+                "dnsServers cannot be used here, because lookups would bypass the operator's "
+                "[egress] upstream_proxy; leave it out to use this server's resolvers");
+  }
   refuseGuardedServers(*settings.policy, egress::Guard(options_->allowPrivate));
   for (std::string* secret : settings.policy->secrets()) {
     *secret = sealer_.seal(organizationId, *secret);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <unordered_set>
 #include <vector>
 
 #include "base/text.h"
@@ -11,6 +12,7 @@
 namespace sandlot::egress {
 namespace {
 
+constexpr size_t kMaxAddedHeaders = 128;
 // With these, some servers take a request for one with another method.
 constexpr const char* kMethodOverrides[] = {"X-HTTP-Method-Override", "X-HTTP-Method",
                                             "X-Method-Override"};
@@ -23,6 +25,10 @@ std::string plainName(std::string_view name) {
   std::string plain = lowerCase(name);
   std::ranges::replace(plain, '_', '-');
   return plain;
+}
+
+bool overridesMethod(const http::Headers::Field& field) {
+  return std::ranges::count(kMethodOverrides, plainName(field.first), lowerCase) > 0;
 }
 
 std::optional<Rejection> checkDestination(const http::RequestHead& request,
@@ -52,14 +58,11 @@ std::vector<HeaderMatch> headersOf(const http::RequestHead& request, const Inter
     return headersFor(policy, connection.host, connection.port, method, request.target);
   };
   std::vector<HeaderMatch> matches = matchesFor(request.method);
-  for (const auto& [name, value] : request.headers) {
-    const std::string plain = plainName(name);
-    if (std::ranges::count(kMethodOverrides, plain, lowerCase) == 0) continue;
-    const std::vector<HeaderMatch> others = matchesFor(value);
-    std::erase_if(matches, [&](const HeaderMatch& match) {
-      return std::ranges::count(others, match.header, &HeaderMatch::header) == 0;
-    });
-  }
+  const auto field = std::ranges::find_if(request.headers, overridesMethod);
+  if (field == request.headers.end()) return matches;
+  std::unordered_set<const InjectedHeader*> others;
+  for (const HeaderMatch& match : matchesFor(field->second)) others.insert(match.header);
+  std::erase_if(matches, [&](const HeaderMatch& match) { return !others.contains(match.header); });
   return matches;
 }
 
@@ -73,8 +76,14 @@ void removeReroutings(http::Headers& headers) {
 
 Task<http::Headers> resolve(const std::vector<HeaderMatch>& matches, const Policy& policy,
                             const SecretLookup& lookUp) {
+  if (matches.size() > kMaxAddedHeaders) {
+    throw Error(Code::InvalidRequest,
+                fmt::format("its rules set over {} headers", kMaxAddedHeaders));
+  }
   http::Headers headers;
+  size_t total = 0;
   for (const HeaderMatch& match : matches) {
+    total += match.header->name.size();
     std::string value;
     for (const ValuePart& part : match.header->value) {
       if (part.kind == ValuePart::Kind::Literal) {
@@ -82,7 +91,11 @@ Task<http::Headers> resolve(const std::vector<HeaderMatch>& matches, const Polic
       } else {
         value += co_await lookUp(policy.organizationId, part);
       }
+      if (total + value.size() > kMaxHeadBytes) {
+        throw http::tooLarge("the text that its rules add", kMaxHeadBytes);
+      }
     }
+    total += value.size();
     headers.add(match.header->name, value);
   }
   co_return headers;
@@ -93,6 +106,9 @@ Task<http::Headers> resolve(const std::vector<HeaderMatch>& matches, const Polic
 Task<std::optional<Rejection>> inject(http::RequestHead& request, const Interception& connection,
                                       const SecretLookup& lookUp) {
   if (auto rejection = checkDestination(request, connection)) co_return rejection;
+  if (std::ranges::count_if(request.headers, overridesMethod) > 1) {
+    co_return Rejection{400, "a request may override its method only once"};
+  }
   while (const std::shared_ptr<const Policy> policy = connection.policy()) {
     if (!intercepts(*policy, connection.host, connection.port)) co_return std::nullopt;
     const std::vector<HeaderMatch> matches = headersOf(request, connection, *policy);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -10,6 +11,9 @@
 namespace sandlot::egress {
 
 struct ValuePart;
+
+// For a head as it arrives, and again for the headers that are added to it.
+inline constexpr uint32_t kMaxHeadBytes = 256 * 1024;
 
 // The present value of a part that is not literal. It throws if there is none.
 using SecretLookup = std::function<Task<std::string>(std::string organizationId, ValuePart part)>;

@@ -151,7 +151,16 @@ LOOP_TEST(Interceptor, GivesNothingToRequestsThatEchoOrChangeTheirMeaning) {
 }
 
 LOOP_TEST(Interceptor, SendsNothingOfABadRequest) {
+  std::string fields;
+  std::string names;
+  for (int count = 0; count < 512; ++count) {
+    fields += "A: b\r\n";
+    names += "a,";
+  }
   const std::vector<std::pair<std::string, std::string>> cases{
+      {"431", head("GET /", fields)},
+      {"431", head("GET /", "Connection: " + names + "a\r\n")},
+      {"400", head("POST /", "X-HTTP-Method: PUT\r\nX_Method_Override: PUT\r\n")},
       {"421", "GET / HTTP/1.1\r\nHost: other.test\r\n\r\n"},
       {"421", "GET / HTTP/1.1\r\nHost: api.test:8443\r\n\r\n"},
       {"421", "GET / HTTP/1.1\r\nHost: api.test@other.test\r\n\r\n"},
@@ -171,6 +180,26 @@ LOOP_TEST(Interceptor, SendsNothingOfABadRequest) {
     EXPECT_THAT(co_await readText(*scene.guest), StartsWith("HTTP/1.1 " + status)) << request;
     EXPECT_EQ(co_await readText(*scene.server), "") << request;
     EXPECT_NE(scene.refusal, "");
+    co_await scene.hangUp();
+  }
+}
+
+LOOP_TEST(Interceptor, SendsNothingIfItsRulesWouldAddTooMuch) {
+  const std::vector<std::pair<size_t, size_t>> cases{{5, 64 * 1024}, {129, 1}};
+  for (const auto& [count, size] : cases) {
+    Scene scene;
+    Policy policy = *scene.policy;
+    std::vector<InjectedHeader>& headers = policy.headerRules[0].headers;
+    while (headers.size() < count) {
+      headers.push_back({std::to_string(headers.size()), headers[0].value});
+    }
+    scene.policy = std::make_shared<Policy>(policy);
+    scene.secret = std::string(size, 'x');
+    co_await scene.connect();
+    co_await scene.guest->write(head("GET /"));
+    EXPECT_THAT(co_await readText(*scene.guest), StartsWith("HTTP/1.1 502"));
+    EXPECT_EQ(co_await readText(*scene.server), "");
+    EXPECT_THAT(scene.refusal, HasSubstr(" over "));
     co_await scene.hangUp();
   }
 }
@@ -223,6 +252,9 @@ LOOP_TEST(Interceptor, CarriesAnotherProtocolAfterAnUpgrade) {
 LOOP_TEST(Interceptor, SendsNoRequestAfterABodyThatTheServerMayHaveLeftUnread) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {head("GET /", "Content-Length: 4\r\n") + "body" + head("GET /next"), kOk},
+      {head("DELETE /", "Content-Length: 4\r\n") + "body" + head("GET /next"), kOk},
+      {head("POST /", "Content-Length: 4\r\n") + "body" + head("GET /next"),
+       "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n"},
       {head("PUT /", "Content-Length: 4\r\nExpect: 100-continue\r\n"),
        "HTTP/1.1 401 Unauthorized\r\nContent-Length: 0\r\n\r\n"}};
   for (const auto& [request, answer] : cases) {

@@ -13,7 +13,6 @@ namespace {
 using http::Framing;
 using http::Reader;
 
-constexpr uint32_t kMaxHeadBytes = 256 * 1024;
 constexpr size_t kRelayBytes = 32 * 1024;
 // How long a guest has to read the last answer and close its side.
 constexpr Duration kLinger = 60s;
@@ -80,6 +79,7 @@ class Relay {
   struct Request {
     std::unique_ptr<Reader> reader;
     bool isHead = false;
+    bool hasBody = false;
     bool oldVersion = false;
     bool upgrades = false;
     bool isLast = false;
@@ -138,6 +138,7 @@ class Relay {
     request_.reader = std::move(reader);
     enter(Phase::AwaitingResponse);
     http::Writer writer(server_, http::formatHead(head->request, framing), framing);
+    head.reset();  // The body may take for ever.
     co_return co_await carryMessage(*request_.reader, writer);
   }
 
@@ -145,12 +146,14 @@ class Relay {
     http::Headers& headers = head.request.headers;
     const bool hasBody = head.bodyLength != uint64_t{0};
     const bool isFramed = hasBody || headers.find("Content-Length");
-    request_.isHead = head.request.method == "HEAD";
+    const std::string& method = head.request.method;
+    request_.isHead = method == "HEAD";
+    request_.hasBody = hasBody;
     request_.oldVersion = head.oldVersion;
     request_.upgrades = headers.lists("Connection", "upgrade") && headers.find("Upgrade");
     // A server that ignores such a body would take it for the start of the next request, and that
     // request's secret for its content.
-    const bool hasStrayBody = hasBody && (request_.isHead || head.request.method == "GET");
+    const bool hasStrayBody = hasBody && method != "POST" && method != "PUT" && method != "PATCH";
     request_.isLast = !head.keepAlive || head.oldVersion || hasStrayBody;
     prepareHeaders(headers, request_.upgrades, request_.isLast);
     return isFramed ? Framing::of(head.bodyLength) : Framing();
@@ -194,12 +197,16 @@ class Relay {
     if (head->response.status < 200) co_return co_await carryInterim(head->response);
 
     const Framing framing = framingOf(*head, reader->done());
-    const bool refusesBody = head->response.status >= 300 && !request_.reader->done();
+    // A server that refuses a request may have left its body unread, even if all of it was sent.
+    const int status = head->response.status;
+    const bool refusesBody =
+        (status >= 300 && !request_.reader->done()) || (status >= 400 && request_.hasBody);
     const bool isLast = request_.isLast || !head->keepAlive || refusesBody ||
                         framing.kind == Framing::Kind::UntilClose;
     prepareHeaders(head->response.headers, false, isLast);
     http::Writer writer(guest_, http::formatHead(head->response, framing),
                         reader->done() ? Framing() : framing);
+    head.reset();
     const bool taken = co_await carryMessage(*reader, writer);
     if (!taken) throw guestLeft();
     if (isLast || !request_.reader->done()) co_return false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <unordered_set>
 
 #include "base/text.h"
 
@@ -118,12 +119,16 @@ bool mayLeaveItsPrefix(std::string_view path) {
   });
 }
 
-bool isUnder(std::string_view target, std::string_view prefix) {
+// Empty if it may leave its prefix, so that it is under none.
+std::string_view trustedPath(std::string_view target) {
+  const std::string_view path = target.substr(0, target.find('?'));
+  return mayLeaveItsPrefix(path) ? std::string_view() : path;
+}
+
+bool isUnder(std::string_view path, std::string_view prefix) {
   while (prefix.ends_with('/')) prefix.remove_suffix(1);
   if (prefix.empty()) return true;
-  const std::string_view path = target.substr(0, target.find('?'));
-  return path.starts_with(prefix) && (path.size() == prefix.size() || path[prefix.size()] == '/') &&
-         !mayLeaveItsPrefix(path);
+  return path.starts_with(prefix) && (path.size() == prefix.size() || path[prefix.size()] == '/');
 }
 
 std::vector<const HeaderRule*> rulesFor(const Policy& policy, std::string_view given,
@@ -169,16 +174,15 @@ bool intercepts(const Policy& policy, std::string_view name, uint16_t port) {
 
 std::vector<HeaderMatch> headersFor(const Policy& policy, std::string_view name, uint16_t port,
                                     std::string_view method, std::string_view target) {
+  const std::string_view path = trustedPath(target);
   std::vector<HeaderMatch> matches;
+  std::unordered_set<std::string> names;
   for (const HeaderRule* rule : rulesFor(policy, name, port)) {
     const auto& methods = rule->methods;
     if (!methods.empty() && std::ranges::find(methods, method) == methods.end()) continue;
-    if (!isUnder(target, rule->pathPrefix)) continue;
+    if (!isUnder(path, rule->pathPrefix)) continue;
     for (const InjectedHeader& header : rule->headers) {
-      const auto isSame = [&](const HeaderMatch& earlier) {
-        return lowerCase(earlier.header->name) == lowerCase(header.name);
-      };
-      if (std::ranges::none_of(matches, isSame)) matches.push_back({rule, &header});
+      if (names.insert(lowerCase(header.name)).second) matches.push_back({rule, &header});
     }
   }
   return matches;
