@@ -68,36 +68,52 @@ def wheel():
     return packed.getvalue()
 
 
-def npm_package(name):
+def npm_package(name, greeting):
     manifest = {"name": name, "version": "1.0.0", "bin": "index.js"}
-    program = f"#!/usr/bin/env node\nconsole.log('{name}')"
+    program = f"#!/usr/bin/env node\nconsole.log('{greeting}')"
     return archive({"package/package.json": json.dumps(manifest), "package/index.js": program})
 
 
-@pytest.mark.long
-@pytest.mark.timeout(1800)
-def test_each_package_manager_installs(api, create):
-    def install(manager, path):
-        return {"type": "package_install", "manager": manager, "packages": [path]}
+def install(manager, path):
+    return {"type": "package_install", "manager": manager, "packages": [path]}
 
-    control = b"Package: tiny\nVersion: 1\nArchitecture: all\nMaintainer: tiny\nDescription: tiny\n"
-    steps = [
-        copy(control, "/srv/deb/DEBIAN/control"),
-        copy(b"apt\n", "/srv/deb/etc/tiny"),
-        copy(wheel(), "/srv/tiny-1-py3-none-any.whl"),
-        copy(npm_package("near"), "/srv/near.tgz"),
-        copy(npm_package("far"), "/srv/far.tgz"),
-        run("rm -rf /etc/apt/sources.list*; dpkg-deb --build /srv/deb /srv/tiny.deb"),
-        env(npm_config_offline="true", PIP_NO_INDEX="1"),
-        install("apt", "/srv/tiny.deb"),
-        install("pip", "/srv/tiny-1-py3-none-any.whl"),
-        install("npm", "/srv/near.tgz"),
-        install("npm_global", "/srv/far.tgz"),
-    ]
-    job = build(api, unique(), {"recipe": recipe(*steps)})
-    assert job["state"] == "succeeded", job["error"]
-    script = "cat /etc/tiny; python3 -m tiny; node -e \"require('near')\"; far"
-    assert create(template=job["template_name"]).sh(script).split() == ["apt", "pip", "near", "far"]
+
+CONTROL = b"Package: tiny\nVersion: 1\nArchitecture: all\nMaintainer: tiny\nDescription: tiny\n"
+WHEEL = "/srv/tiny-1-py3-none-any.whl"
+# The steps that install a local package, and a command that then prints the manager's name.
+MANAGERS = {
+    "apt": (
+        [
+            copy(CONTROL, "/srv/deb/DEBIAN/control"),
+            copy(b"apt", "/srv/deb/etc/tiny"),
+            run("rm -rf /etc/apt/sources.list*; dpkg-deb --build /srv/deb /srv/tiny.deb"),
+            install("apt", "/srv/tiny.deb"),
+        ],
+        "cat /etc/tiny",
+    ),
+    "pip": ([copy(wheel(), WHEEL), install("pip", WHEEL)], "python3 -m tiny"),
+    "npm": (
+        [copy(npm_package("tiny", "npm"), "/srv/tiny.tgz"), install("npm", "/srv/tiny.tgz")],
+        "node -r tiny -e ''",
+    ),
+    "npm_global": (
+        [
+            copy(npm_package("tiny", "npm_global"), "/srv/tiny.tgz"),
+            install("npm_global", "/srv/tiny.tgz"),
+        ],
+        "tiny",
+    ),
+}
+
+
+@pytest.mark.long
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("manager", MANAGERS)
+def test_a_package_manager_installs(api, create, manager):
+    steps, command = MANAGERS[manager]
+    template = Template(api)
+    template.build(env(npm_config_offline="true", PIP_NO_INDEX="1"), *steps)
+    assert create(template=template.name).sh(command) == manager
 
 
 def test_a_system_template_is_built_by_either_name(api, shared):
@@ -111,7 +127,7 @@ def test_a_system_template_is_built_by_either_name(api, shared):
 @pytest.mark.parametrize(
     ("status", "step", "cause"),
     [
-        (400, {"type": "playwright_install", "browsers": ["chromium"]}, "not supported"),
+        (422, {"type": "playwright_install", "browsers": ["--force"]}, "firefox"),
         (400, {"set_runtime": {"apps": []}}, "not supported"),
         (422, {"type": "dance"}, "'dance'"),
         (422, run("true", shell="zsh"), "'shell'"),

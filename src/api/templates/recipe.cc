@@ -101,8 +101,9 @@ image::Step readPackages(const Field& step) {
   static constexpr std::array kScripts{
       R"(apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y -- "$@")",
       R"(PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir -- "$@")",
-      // Node looks in /node_modules from every folder.
-      R"(npm install --prefix / -- "$@")", R"(npm install --global -- "$@")"};
+      // Node looks in /node_modules from every folder, and npm cannot install into the root.
+      R"(npm install --prefix /opt/npm -- "$@" && ln -sfT /opt/npm/node_modules /node_modules)",
+      R"(npm install --global -- "$@")"};
   step.allowOnly({"type", "manager", "packages"});
   const size_t manager = step["manager"].choice(kManagers);
   image::RunStep run{.arguments = {"/bin/sh", "-c", kScripts.at(manager), "sh"}};
@@ -114,22 +115,40 @@ image::Step readPackages(const Field& step) {
   return {.action = run, .title = stepTitle("package_install", names)};
 }
 
-image::Step readStep(const Tagged& step) {
-  if (step.type == "run") return readRun(step.members);
-  if (step.type == "env") return readEnv(step.members);
-  if (step.type == "copy") return readCopy(step.members);
-  if (step.type == "package_install") return readPackages(step.members);
-  if (step.type == "playwright_install") {
-    step.whole.refuse(
-        "is playwright_install, which is not supported; install the package, and then run "
-        "'playwright install --with-deps'");
+// The variable comes first, and stays, so that every user's programs find the browsers.
+std::vector<image::Step> readPlaywright(const Field& step) {
+  static constexpr auto kBrowsers =
+      enumNames<size_t>("chromium", "chromium-headless-shell", "firefox", "webkit");
+  static constexpr const char* kScript =
+      "PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir playwright && "
+      R"(DEBIAN_FRONTEND=noninteractive python3 -m playwright install --with-deps "$@" && )"
+      R"(chmod -R a+rX "$PLAYWRIGHT_BROWSERS_PATH")";
+  step.allowOnly({"type", "browsers"});
+  image::RunStep run{.arguments = {"/bin/sh", "-c", kScript, "sh"}};
+  std::vector<std::string_view> names;
+  for (const Field& browser : step["browsers"].items(1, 16)) {
+    names.push_back(kBrowsers[browser.choice(kBrowsers)]);
+    run.arguments.emplace_back(names.back());
   }
+  image::EnvStep env;
+  env.variables.emplace_back("PLAYWRIGHT_BROWSERS_PATH", "/opt/ms-playwright");
+  return {{.action = env, .title = stepTitle("env", env.variables[0].first)},
+          {.action = run,
+           .title = stepTitle("playwright_install", fmt::format("{}", fmt::join(names, " ")))}};
+}
+
+std::vector<image::Step> readSteps(const Tagged& step) {
+  if (step.type == "run") return {readRun(step.members)};
+  if (step.type == "env") return {readEnv(step.members)};
+  if (step.type == "copy") return {readCopy(step.members)};
+  if (step.type == "package_install") return {readPackages(step.members)};
+  if (step.type == "playwright_install") return readPlaywright(step.members);
   if (step.type == "set_runtime") {
     step.whole.refuse(
         "is set_runtime, which is not supported; send the recipe to POST "
         "/v1/templates/{name}/builds with a start_command");
   }
-  step.refuseType("run, env, copy, package_install or clear_runtime");
+  step.refuseType("run, env, copy, package_install, playwright_install or clear_runtime");
 }
 
 }  // namespace
@@ -146,9 +165,11 @@ image::BuildPlan readRecipe(const Field& recipe) {
     ++number;
     if (step.type == "clear_runtime") {
       plan.startCommand = plan.readyCommand = "";
-    } else {
-      plan.stages[0].steps.push_back(readStep(step));
-      plan.stages[0].steps.back().id = std::to_string(number);
+      continue;
+    }
+    for (image::Step& part : readSteps(step)) {
+      part.id = std::to_string(number);
+      plan.stages[0].steps.push_back(std::move(part));
     }
   }
   return plan;
