@@ -19,6 +19,8 @@ namespace {
 
 // Rises when make() would give a snapshot that should replace the older ones.
 constexpr int kRecipeVersion = 1;
+// A login profile may never end. Under nested emulation, one that does takes long too.
+constexpr Duration kWarmUpPatience = 2min;
 
 Task<> capture(Guest& guest, vmm::SavedFiles files) {
   const link::Agent agent = guest.agent(kStartPatience);
@@ -32,7 +34,8 @@ Task<> capture(Guest& guest, vmm::SavedFiles files) {
 
 Task<> warmUp(link::Agent agent) {
   for (const char* shell : {"sh", "bash"}) {
-    const link::Command command{.id = newId("warm_"), .arguments = {shell, "-lc", "true"}};
+    const link::Command command{
+        .id = newId("warm_"), .arguments = {shell, "-lc", "true"}, .timeout = kWarmUpPatience};
     try {
       co_await agent.start(command);
     } catch (const Error& error) {

@@ -292,10 +292,12 @@ def test_redirects_have_bounds(api, location, reason):
         assert reason in error_of(api, image=f"{stub.host}/rich")
 
 
-def test_the_operator_maps_names(api, registry, rich, builds_rich):
+def test_the_operator_maps_names(server, registry, rich, builds_rich):
     registry.push("shelf/app", rich)
     builds_rich(image="mirrored.test/team/app")
     builds_rich(image="mirrored.test/team/own:1")
+    # Another organization has no template of that name.
+    assert "rich" in error_of(Tenant(server).api, image="mirrored.test/team/own:1")
 
 
 def test_mistakes_in_a_name_are_explained(api, registry, release):

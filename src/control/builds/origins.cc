@@ -28,7 +28,7 @@ Task<node::BuildOrigin> Origins::obtain(image::Origin origin) const {
       .log = [this](const std::string& line) { log.relay(node::kBaseStep, line); }, .stop = stop};
   if (const auto* from = std::get_if<image::FromArchive>(&origin)) {
     const fs::path archive = co_await findUpload(from->upload);
-    co_return originOf(co_await images.load(archive, from->reference, watch));
+    co_return originOf(co_await images.load(organizationId, archive, from->reference, watch));
   }
   const auto& from = std::get<image::FromImage>(origin);
   const auto standIn = images.localTemplate(from.reference);

@@ -29,6 +29,34 @@ struct Needs {
   }
 };
 
+// Those from which the node can start a sandbox. Each question to it goes through all snapshots, so
+// it is asked about one of those that differ only in release and shape.
+Task<std::set<std::string>> usableSnapshots(node::Node& node, image::Library& library,
+                                            const std::vector<image::Release>& releases) {
+  std::set<std::string> usable;
+  if (releases.empty()) co_return usable;
+  // This takes the kernel and the agent from the library, which spares them.
+  co_await node.baseSnapshots(releases.front());
+  std::map<std::string, const image::Release*> byDigest;
+  for (const image::Release& release : releases) byDigest[release.digest] = &release;
+  std::map<std::string, bool> verdicts;
+  auto bundles = co_await library.pinned("snapshot");
+  for (image::Bundle& bundle : bundles) {
+    const auto release = byDigest.find(getText(bundle.labels, "release"));
+    if (release == byDigest.end()) continue;
+    const std::string digest = "sha256:" + bundle.blobs.at("memory");
+    bundle.labels.erase("release");
+    bundle.labels.erase("shape");
+    const auto [verdict, isNew] = verdicts.try_emplace(json::serialize(bundle.labels));
+    if (isNew) {
+      const auto listed = co_await node.baseSnapshots(*release->second);
+      verdict->second = std::ranges::count(listed, digest, &node::BaseSnapshotInfo::digest) > 0;
+    }
+    if (verdict->second) usable.insert(digest);
+  }
+  co_return usable;
+}
+
 }  // namespace
 
 struct Collector::Survivors {
@@ -48,10 +76,8 @@ Task<Collected> Collector::collect(Time unusedSince) {
   for (const image::Release& release : survivors.releases) {
     needs.layers.insert(release.layers.begin(), release.layers.end());
     needs.shapes[release.digest] = release.shape;
-    // This also takes the kernel and the agent from the library, which spares them.
-    const auto snapshots = co_await node_.baseSnapshots(release);
-    for (const auto& snapshot : snapshots) needs.snapshots.insert(snapshot.digest);
   }
+  needs.snapshots = co_await usableSnapshots(node_, library_, survivors.releases);
   const auto inUse = co_await node_.blobsInUse();
   std::set<std::string> blobs = needs.layers;
   blobs.insert(inUse.begin(), inUse.end());

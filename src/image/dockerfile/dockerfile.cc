@@ -72,15 +72,16 @@ class Planner {
       refuseInstruction(fmt::format("the instruction {} is not supported", quote(name, 40)));
     }
     if (instruction.rest.empty()) refuseInstruction(fmt::format("{} needs an argument", name));
+    title_ = titleOf(instruction);
     if (name == "FROM") return beginStage(instruction);
     if (name == "ARG") return addArguments(instruction);
     if (stages_.empty()) refuseInstruction(fmt::format("{} stands before the first FROM", name));
     if (name == "COPY" || name == "ADD") return addCopies(instruction);
-    if (name == "RUN") return addStep(instruction, runStep(instruction, stages_.back().shell));
-    if (name == "ENV") return addStep(instruction, envStep(instruction, plan_.escape));
-    if (name == "USER") return addStep(instruction, UserStep{onlyWord(instruction, plan_.escape)});
+    if (name == "RUN") return addStep(runStep(instruction, copyOf(stages_.back().shell)));
+    if (name == "ENV") return addStep(envStep(instruction, plan_.escape));
+    if (name == "USER") return addStep(UserStep{onlyWord(instruction, plan_.escape)});
     if (name == "WORKDIR") {
-      return addStep(instruction, WorkdirStep{onlyWord(instruction, plan_.escape)});
+      return addStep(WorkdirStep{onlyWord(instruction, plan_.escape)});
     }
     if (name == "SHELL") return setShell(instruction);
     plan_.warnings.push_back(fmt::format("{} (line {}) has no effect: {}", name, instruction.line,
@@ -111,8 +112,13 @@ class Planner {
     Shell shell = {"/bin/sh", "-c"};
   };
 
-  std::string expandGlobally(std::string_view word) const {
-    return expandWord(word, globals_, plan_.escape);
+  std::string expandGlobally(std::string_view word) {
+    return expandWord(word, globals_, budget_, plan_.escape);
+  }
+
+  Shell copyOf(const Shell& shell) {
+    for (const std::string& word : shell) budget_.keep(word);
+    return shell;
   }
 
   const WrittenStage* stageNamed(std::string_view name) const {
@@ -154,12 +160,13 @@ class Planner {
     WrittenStage written{.index = plan_.stages.size()};
     if (const WrittenStage* parent = stageNamed(image)) {
       stage.origin = FromStage{parent->index};
-      written.shell = parent->shell;
+      written.shell = copyOf(parent->shell);
     } else if (image != "scratch") {
       stage.origin = FromImage{image};
     }
     for (const auto& [name, value] : options_.arguments) {
       if (!isProxyArgument(name)) continue;
+      budget_.keep(value);
       stage.steps.push_back({.action = ArgStep{name, value}, .title = "ARG " + name});
     }
     plan_.stages.push_back(std::move(stage));
@@ -174,8 +181,9 @@ class Planner {
       } else if (!step.fallback && globals_.contains(step.name)) {
         step.value = globals_.at(step.name);
       }
+      if (step.value) budget_.keep(*step.value);
       if (!stages_.empty()) {
-        addStep(instruction, std::move(step));
+        addStep(std::move(step));
       } else if (step.value || step.fallback) {
         globals_[step.name] = step.value ? *step.value : expandGlobally(*step.fallback);
       }
@@ -210,7 +218,7 @@ class Planner {
           step.from = UploadedFiles{options_.context};
         }
       }
-      addStep(instruction, std::move(step));
+      addStep(std::move(step));
     }
   }
 
@@ -221,13 +229,14 @@ class Planner {
     stages_.back().shell = std::move(*shell);
   }
 
-  void addStep(const Instruction& instruction, decltype(Step::action) action) {
-    plan_.stages.back().steps.push_back(
-        {.action = std::move(action), .title = titleOf(instruction)});
+  void addStep(decltype(Step::action) action) {
+    plan_.stages.back().steps.push_back({.action = std::move(action), .title = title_});
   }
 
   const DockerfileOptions& options_;
   BuildPlan plan_;
+  ExpansionBudget budget_;
+  std::string title_;  // Of the present instruction, which may give many steps.
   std::vector<WrittenStage> stages_;
   Variables globals_ = platformArguments();
   std::set<std::string> declared_;

@@ -179,17 +179,19 @@ TEST(Dockerfile, RefusesByNameAndLine) {
 }
 
 TEST(Words, Expand) {
+  ExpansionBudget budget;
   const Variables variables = {{"A", "a.tar.gz"}, {"E", ""}};
   const std::pair<const char*, const char*> cases[] = {
       {"$A ${A}s $NONE$", "a.tar.gz a.tar.gzs $"},
       {R"('$A' "$A 'x'" \$A "\$\n\"")", R"($A a.tar.gz 'x' $A $\n")"},
       {"${E:-x}|${E-x}|${N-${A}}|${E:+x}|${E+x}|${A:?}", "x||a.tar.gz||x|a.tar.gz"},
       {"${A#*.}|${A##*.}|${A%.*}|${A%%.*}", "tar.gz|gz|a.tar|a"},
+      {"${A/t*./X}|${A//[at]?/X}", "a.Xgz|XXr.gz"},
       {"${A/a/X}|${A//a/X}|${A//.}", "X.tar.gz|X.tXr.gz|atargz"},
   };
-  for (const auto& [word, result] : cases) EXPECT_EQ(expandWord(word, variables), result);
-  EXPECT_EQ(expandWord("C:\\$A`$", variables, '`'), "C:\\a.tar.gz$");
-  EXPECT_EQ(expandHeredoc("it's \"$A\" \\$A \\n", variables), "it's \"a.tar.gz\" $A \\n");
+  for (const auto& [word, result] : cases) EXPECT_EQ(expandWord(word, variables, budget), result);
+  EXPECT_EQ(expandWord("C:\\$A`$", variables, budget, '`'), "C:\\a.tar.gz$");
+  EXPECT_EQ(expandHeredoc("it's \"$A\" \\$A \\n", variables, budget), "it's \"a.tar.gz\" $A \\n");
 }
 
 TEST(Words, RefuseWhatIsMalformedOrHuge) {
@@ -197,8 +199,35 @@ TEST(Words, RefuseWhatIsMalformedOrHuge) {
   for (int level = 0; level < 100'000; ++level) deep += "${N:-";
   const Variables variables = {{"BIG", std::string(600 << 10, 'x')}};
   for (const std::string& word : Lines{"'a", "\"a", "${}", "${A:1}", "${N?}", "$BIG$BIG", deep}) {
-    EXPECT_THROW(expandWord(word, variables), Error) << word.substr(0, 20);
+    ExpansionBudget budget;
+    EXPECT_THROW(expandWord(word, variables, budget), Error) << word.substr(0, 20);
   }
+}
+
+TEST(Words, PatternsSpendTheBudget) {
+  const Variables variables = {{"A", std::string(1024, 'a')}};
+  ExpansionBudget budget;
+  EXPECT_EQ(expandWord("${A//x/}", variables, budget), variables.at("A"));
+  EXPECT_THAT([&] { expandWord("${A//*x/}", variables, budget); },
+              testing::ThrowsMessage<Error>(HasSubstr("64 MiB")));
+}
+
+std::string repeated(std::string_view text, size_t times) {
+  std::string result;
+  for (size_t done = 0; done < times; ++done) result += text;
+  return result;
+}
+
+TEST(Dockerfile, ASmallFileCannotGiveAHugePlan) {
+  const std::string large(500'000, 'a');
+  for (const std::string& text :
+       Lines{"ARG A=" + large + repeated("\nARG B=$A", 200),
+             "ARG A=" + large + "\nFROM a\nARG" + repeated(" A", 200),
+             "FROM a\nSHELL [\"" + large + "\"]" + repeated("\nRUN a", 200)}) {
+    EXPECT_THAT(refusalOf(text), HasSubstr("64 MiB"));
+  }
+  EXPECT_EQ(refusalOf("FROM a\nCOPY" + repeated(" a", 1000) + " /"), "planned");
+  EXPECT_THAT(refusalOf("FROM a\nCOPY" + repeated(" a", 1001) + " /"), HasSubstr("1000 sources"));
 }
 
 TEST(IgnoreRules, FollowDockersPatterns) {

@@ -10,6 +10,10 @@
 namespace sandlot::image {
 namespace {
 
+// Of one COPY or ADD.
+constexpr size_t kMaxSources = 1000;
+constexpr size_t kMaxHeredocs = 100;
+
 // Runs its argument as a program, from a file that is not part of the image.
 constexpr const char* kRunScript =
     R"(f=/dev/shm/heredoc.$$; printf %s "$1" >$f && chmod +x $f && $f; s=$?; rm -f $f; exit $s)";
@@ -23,7 +27,7 @@ std::string variableName(std::string_view word, char escape) {
   if (word.find('$') != std::string_view::npos) {
     refuseInstruction(fmt::format("a variable in the name {} is not supported", quote(word)));
   }
-  std::string name = expandWord(word, {}, escape);
+  std::string name = unquoteWord(word, escape);
   if (name.empty()) refuseInstruction("a variable has no name; write NAME=VALUE, with no spaces");
   return name;
 }
@@ -156,8 +160,13 @@ std::vector<CopyStep> copySteps(const Instruction& instruction, char escape) {
                  .owner = checkedWord(flagOf(instruction, "--chown"), escape),
                  .mode = checkedWord(flagOf(instruction, "--chmod"), escape)};
   words.pop_back();
+  if (words.size() > kMaxSources || instruction.heredocs.size() > kMaxHeredocs) {
+    refuseInstruction(fmt::format(
+        "{} takes at most {} sources, {} of them here-documents; name a folder or use a wildcard",
+        instruction.name, kMaxSources, kMaxHeredocs));
+  }
   if (files.mode.find('$') == std::string::npos &&
-      expandWord(files.mode, {}, escape).find_first_not_of("01234567") != std::string::npos) {
+      unquoteWord(files.mode, escape).find_first_not_of("01234567") != std::string::npos) {
     refuseInstruction(fmt::format("the mode {} is not supported; write --chmod in octal, as 755",
                                   quote(files.mode)));
   }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
+#include <algorithm>
 #include <cctype>
 #include <optional>
 
@@ -14,21 +15,24 @@ namespace {
 
 constexpr unsigned kMaxNesting = 32;
 constexpr size_t kMaxResult = 1 << 20;
+constexpr size_t kBudgetBytes = 64 << 20;
 // Patterns are tried on every part of a value.
 constexpr size_t kMaxMatchedValue = 1024;
 
-bool matches(const std::string& pattern, const std::string& text) {
+bool matches(const std::string& pattern, const std::string& text, ExpansionBudget& budget) {
+  // At worst, all of the pattern is tried at each of the text's places.
+  budget.spend((pattern.size() + 1) * (text.size() + 1));
   return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
 }
 
 std::string withoutAffix(const std::string& value, const std::string& pattern, bool suffix,
-                         bool longest) {
+                         bool longest, ExpansionBudget& budget) {
   for (size_t step = 0; step <= value.size(); ++step) {
     const size_t length = longest ? value.size() - step : step;
     const size_t cut = suffix ? value.size() - length : length;
-    const std::string head = value.substr(0, cut);
-    const std::string tail = value.substr(cut);
-    if (matches(pattern, suffix ? tail : head)) return suffix ? head : tail;
+    if (matches(pattern, value.substr(suffix ? cut : 0, length), budget)) {
+      return suffix ? value.substr(0, cut) : value.substr(cut);
+    }
   }
   return value;
 }
@@ -37,8 +41,14 @@ class Expander {
  public:
   enum class Mode { Word, Heredoc, Check };
 
-  Expander(std::string_view text, const Variables& variables, char escape, Mode mode)
-      : whole_(text), rest_(text), variables_(variables), escape_(escape), mode_(mode) {}
+  Expander(std::string_view text, const Variables& variables, ExpansionBudget& budget, char escape,
+           Mode mode)
+      : whole_(text),
+        rest_(text),
+        variables_(variables),
+        budget_(budget),
+        escape_(escape),
+        mode_(mode) {}
 
   // Stops before the first of `ends` that is not quoted, or else at the end of the text.
   std::string until(std::string_view ends) {
@@ -105,7 +115,9 @@ class Expander {
 
   std::optional<std::string> valueOf(const std::string& key) const {
     const auto found = variables_.find(key);
-    return found == variables_.end() ? std::nullopt : std::optional(found->second);
+    if (found == variables_.end()) return std::nullopt;
+    budget_.spend(found->second.size());
+    return found->second;
   }
 
   // What follows a dollar sign.
@@ -144,16 +156,17 @@ class Expander {
     }
     const bool doubled = skip(operation);
     if (operation == '/') return replaced(value.value_or(""), doubled);
-    return withoutAffix(value.value_or(""), until("}"), operation == '%', doubled);
+    return withoutAffix(value.value_or(""), until("}"), operation == '%', doubled, budget_);
   }
 
   std::string replaced(const std::string& value, bool everywhere) {
     const std::string pattern = until("/}");
     const std::string replacement = skip('/') ? until("}") : "";
+    const size_t longest = pattern.find('*') == std::string::npos ? pattern.size() : value.size();
     std::string result;
     for (size_t start = 0; start < value.size();) {
-      size_t length = value.size() - start;
-      while (length > 0 && !matches(pattern, value.substr(start, length))) --length;
+      size_t length = std::min(longest, value.size() - start);
+      while (length > 0 && !matches(pattern, value.substr(start, length), budget_)) --length;
       append(result, length > 0 ? replacement : value.substr(start, 1));
       start += std::max<size_t>(length, 1);
       if (length > 0 && !everywhere) return result + value.substr(start);
@@ -163,6 +176,7 @@ class Expander {
 
   void append(std::string& result, std::string_view more) const {
     if (result.size() + more.size() > kMaxResult) fail("expands to more than 1 MiB");
+    budget_.spend(more.size());
     result += more;
   }
 
@@ -173,6 +187,7 @@ class Expander {
   std::string_view whole_;
   std::string_view rest_;
   const Variables& variables_;
+  ExpansionBudget& budget_;
   char escape_;
   Mode mode_;
   unsigned nesting_ = 0;
@@ -180,17 +195,34 @@ class Expander {
 
 }  // namespace
 
-std::string expandWord(std::string_view word, const Variables& variables, char escape) {
-  return Expander(word, variables, escape, Expander::Mode::Word).until("");
+void ExpansionBudget::spend(size_t bytes) {
+  spent_ += bytes;
+  if (spent_ <= kBudgetBytes) return;
+  throw Error(Code::InvalidRequest,
+              fmt::format("expanding the build's variables takes more than {} MiB; put long values "
+                          "in files, and use fewer patterns",
+                          kBudgetBytes >> 20));
 }
 
-std::string expandHeredoc(std::string_view text, const Variables& variables) {
-  return Expander(text, variables, '\\', Expander::Mode::Heredoc).until("");
+std::string expandWord(std::string_view word, const Variables& variables, ExpansionBudget& budget,
+                       char escape) {
+  return Expander(word, variables, budget, escape, Expander::Mode::Word).until("");
+}
+
+std::string unquoteWord(std::string_view word, char escape) {
+  ExpansionBudget budget;
+  return expandWord(word, {}, budget, escape);
+}
+
+std::string expandHeredoc(std::string_view text, const Variables& variables,
+                          ExpansionBudget& budget) {
+  return Expander(text, variables, budget, '\\', Expander::Mode::Heredoc).until("");
 }
 
 void checkWord(std::string_view word, char escape) {
   const Variables none;
-  Expander(word, none, escape, Expander::Mode::Check).until("");
+  ExpansionBudget budget;
+  Expander(word, none, budget, escape, Expander::Mode::Check).until("");
 }
 
 std::vector<std::string_view> splitWords(std::string_view text, char escape) {

@@ -111,13 +111,18 @@ Task<Image> Images::pull(std::string reference, std::optional<RegistryLogin> log
   }
 }
 
-Task<Image> Images::load(fs::path archive, std::string reference, ImageWatch watch) {
+Task<Image> Images::load(std::string organizationId, fs::path archive, std::string reference,
+                         ImageWatch watch) {
   if (!watch.log) watch.log = [](const std::string&) {};
   watch.log("reading the image's archive");
-  const std::string digest = co_await pullWorkers().run([&] { return digestFile(archive); });
-  const std::string recipe = fmt::format("{} archive {} {}", kConversion, digest, reference);
+  // Another upload may take the path at any time. What is converted must be what was hashed.
+  const Fd file = co_await offload([&] { return openFile(archive); });
+  const fs::path held = fmt::format("/proc/self/fd/{}", file.get());
+  const std::string digest = co_await pullWorkers().run([&] { return digestFile(held); });
+  const std::string recipe =
+      fmt::format("{} archive {} {} {}", kConversion, organizationId, digest, reference);
   const Library::Maker convert = [&](fs::path folder) {
-    return convertSaved(std::move(folder), archive, reference, options_.limits, watch);
+    return convertSaved(std::move(folder), held, reference, options_.limits, watch);
   };
   const Bundle bundle = co_await convertOnce(recipe, convert, watch);
   const std::string config =

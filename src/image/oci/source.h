@@ -52,8 +52,9 @@ class Images {
   Task<Image> pull(std::string reference, std::optional<RegistryLogin> login, ImageWatch watch);
 
   // From a tar file (plain, gzip or zstd) of an OCI layout, or one that `docker save` wrote. If it
-  // holds several images, `reference` says which.
-  Task<Image> load(fs::path archive, std::string reference, ImageWatch watch);
+  // holds several images, `reference` says which. Organizations do not share the conversion.
+  Task<Image> load(std::string organizationId, fs::path archive, std::string reference,
+                   ImageWatch watch);
 
   const LayerLimits& limits() const { return options_.limits; }
 

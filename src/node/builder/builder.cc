@@ -118,7 +118,7 @@ class Build {
       }
       stage.plan = beginStage(job_.plan.flavour, stage.origin);
     }
-    addSteps(stage.plan, job_.plan, index);
+    addSteps(stage.plan, job_.plan, index, budget_);
   }
 
   Root firstRoot(size_t index) const {
@@ -251,6 +251,7 @@ class Build {
   std::string stepId_;
   std::string stepTitle_;
   std::map<size_t, Stage> stages_;
+  image::ExpansionBudget budget_;
   std::optional<StageRunner> runner_;
   std::optional<Spool> spool_;
   std::map<fs::path, FileSet> archives_;

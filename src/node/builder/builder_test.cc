@@ -17,7 +17,8 @@ template <typename... Actions>
 StagePlan resolve(Flavour flavour, const BuildOrigin& origin, Actions... actions) {
   const image::BuildPlan plan{.flavour = flavour, .stages = {{.steps = {{.action = actions}...}}}};
   StagePlan stage = beginStage(flavour, origin);
-  addSteps(stage, plan, 0);
+  image::ExpansionBudget budget;
+  addSteps(stage, plan, 0, budget);
   return stage;
 }
 
@@ -47,6 +48,20 @@ TEST(Instructions, AVariableCannotGrowWithoutEnd) {
   const image::EnvStep large{{{"A", std::string(100'000, 'a')}}};
   EXPECT_THAT([&] { resolve(Flavour::E2b, kBase, large, image::EnvStep{{{"A", "$A$A"}}}); },
               ThrowsMessage<Error>(testing::AllOf(HasSubstr("step 2"), HasSubstr("128 KiB"))));
+}
+
+TEST(Instructions, AllWordsShareOneBudget) {
+  const image::EnvStep large{{{"A", std::string(100'000, 'a')}}};
+  const image::CopyStep copy{.sources = std::vector<std::string>(1000, "$A"), .destination = "/"};
+  EXPECT_THAT([&] { resolve(Flavour::Dockerfile, kBase, large, copy); },
+              ThrowsMessage<Error>(HasSubstr("64 MiB")));
+}
+
+TEST(Instructions, AnImagesVariablesAreLimitedToo) {
+  BuildOrigin origin;
+  for (const char* name : {"A", "B", "C"}) origin.release.environment[name].assign(100'000, 'a');
+  EXPECT_THAT([&] { beginStage(Flavour::Dockerfile, origin); },
+              ThrowsMessage<Error>(HasSubstr("256 KiB")));
 }
 
 std::string piece(const link::TreeEntry& entry, std::string_view bytes = {}) {
@@ -84,6 +99,7 @@ TEST_F(Trees, DockerFollowsLinksAndMatchesGlobs) {
   EXPECT_EQ(select(Flavour::Dockerfile, "link/*.txt"), "=a.txt ");
   EXPECT_EQ(select(Flavour::Dockerfile, "dir/*"), "a.txt b.txt ");
   EXPECT_EQ(select(Flavour::Dockerfile, "loop"), "=loop ");
+  EXPECT_EQ(select(Flavour::Dockerfile, ".npmrc*"), "=");
 }
 
 TEST_F(Trees, E2bTakesAllBeforeTheFirstWildcard) {

@@ -5,7 +5,6 @@
 #include <charconv>
 
 #include "base/text.h"
-#include "image/dockerfile/words.h"
 #include "node/builder/e2b_setup.h"
 #include "node/builder/limits.h"
 
@@ -36,6 +35,17 @@ void requireRoomFor(const std::string& name, const std::string& value) {
   if (name.size() + value.size() >= kMaxVariableBytes) {
     refuse(fmt::format("a variable may take {} KiB; put the value in a file",
                        kMaxVariableBytes >> 10));
+  }
+}
+
+void requireRoomFor(const StringMap& variables) {
+  size_t total = 0;
+  for (const auto& [name, value] : variables) {
+    requireRoomFor(name, value);
+    total += name.size() + value.size();
+  }
+  if (total > kMaxEnvironmentBytes) {
+    refuse(fmt::format("all variables together may take {} KiB", kMaxEnvironmentBytes >> 10));
   }
 }
 
@@ -75,22 +85,31 @@ std::string withoutLastSlash(const fs::path& path) {
   return text;
 }
 
+// Of one step.
 class Resolver {
  public:
-  Resolver(const image::BuildPlan& plan, Settings& settings) : plan_(plan), settings_(settings) {}
+  Resolver(const image::BuildPlan& plan, Settings& settings, image::ExpansionBudget& budget)
+      : plan_(plan), settings_(settings), budget_(budget), before_(variables()) {
+    // The step may keep a copy of each.
+    budget_.spend(settings.user.size() + settings.workdir.size());
+    for (const auto& [name, value] : before_) {
+      budget_.keep(name);
+      budget_.keep(value);
+    }
+  }
 
   Action operator()(const image::RunStep& step) const {
     return link::Command{.arguments = step.arguments,
                          .cwd = folder(),
                          .user = step.user.empty() ? settings_.user : step.user,
-                         .environment = variables()};
+                         .environment = before_};
   }
 
   Action operator()(const image::CopyStep& step) const {
     Copy copy{.from = step.from, .mode = parseMode(expand(step.mode)), .unpacks = step.unpacks};
     for (const std::string& source : step.sources) copy.sources.push_back(expand(source));
     if (auto* file = std::get_if<image::InlineFile>(&copy.from); file && file->expands) {
-      file->content = image::expandHeredoc(file->content, variables());
+      file->content = image::expandHeredoc(file->content, before_, budget_);
     }
     const std::string destination = expand(step.destination);
     const fs::path name = fs::path(destination).filename();
@@ -107,12 +126,13 @@ class Resolver {
   }
 
   Action operator()(const image::EnvStep& step) const {
-    StringMap before = variables();
+    StringMap before = before_;
     if (isE2b())
       before.emplace("HOME", settings_.user == "root" ? "/root" : "/home/" + settings_.user);
     for (const auto& [name, word] : step.variables) {
-      set(settings_.environment, name, isE2b() ? expandNames(word, before) : expand(word, before));
+      set(settings_.environment, name, isE2b() ? expandNames(word, before) : expand(word));
     }
+    requireRoomFor(variables());
     return {};
   }
 
@@ -122,6 +142,7 @@ class Resolver {
     } else if (step.fallback) {
       set(settings_.arguments, step.name, expand(*step.fallback));
     }
+    requireRoomFor(variables());
     return {};
   }
 
@@ -156,11 +177,10 @@ class Resolver {
     return all;
   }
 
-  std::string expand(const std::string& word, const StringMap& variables) const {
+  std::string expand(const std::string& word) const {
     if (plan_.flavour != Flavour::Dockerfile) return word;
-    return image::expandWord(word, variables, plan_.escape);
+    return image::expandWord(word, before_, budget_, plan_.escape);
   }
-  std::string expand(const std::string& word) const { return expand(word, variables()); }
 
   void set(StringMap& where, const std::string& name, const std::string& value) const {
     if (name.empty() || name.find('=') != std::string::npos ||
@@ -171,16 +191,14 @@ class Resolver {
                       quote(name)));
     }
     requireRoomFor(name, value);
+    budget_.keep(value);
     where[name] = value;
-    size_t total = 0;
-    for (const auto& [key, text] : variables()) total += key.size() + text.size();
-    if (total > kMaxEnvironmentBytes) {
-      refuse(fmt::format("all variables together may take {} KiB", kMaxEnvironmentBytes >> 10));
-    }
   }
 
   const image::BuildPlan& plan_;
   Settings& settings_;
+  image::ExpansionBudget& budget_;
+  StringMap before_;  // The variables as the step finds them.
 };
 
 std::string shortTitle(std::string_view title) {
@@ -192,6 +210,7 @@ std::string shortTitle(std::string_view title) {
 
 StagePlan beginStage(Flavour flavour, const BuildOrigin& origin) {
   const image::Release& release = origin.release;
+  requireRoomFor(release.environment);
   const std::string user = release.user.empty() ? "root" : release.user;
   StagePlan stage{.settings = {user, user, release.workdir, release.environment}};
   Settings& settings = stage.settings;
@@ -222,7 +241,8 @@ StagePlan beginStage(Flavour flavour, const BuildOrigin& origin) {
   return stage;
 }
 
-void addSteps(StagePlan& stage, const image::BuildPlan& plan, size_t index) {
+void addSteps(StagePlan& stage, const image::BuildPlan& plan, size_t index,
+              image::ExpansionBudget& budget) {
   size_t number = 0;
   for (size_t earlier = 0; earlier < index; ++earlier) number += plan.stages[earlier].steps.size();
   bool force = false;
@@ -232,7 +252,7 @@ void addSteps(StagePlan& stage, const image::BuildPlan& plan, size_t index) {
     Instruction next{step.id.empty() ? std::to_string(number) : step.id, shortTitle(step.title),
                      force};
     try {
-      next.action = std::visit(Resolver(plan, stage.settings), step.action);
+      next.action = std::visit(Resolver(plan, stage.settings, budget), step.action);
     } catch (const Error& error) {
       throw failureOfStep(error, next.id, next.title);
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "image/dockerfile/words.h"
 #include "link/export_protocol.h"
 #include "node/builder/job.h"
 
@@ -38,7 +39,9 @@ struct StagePlan {
 
 // The settings that an origin gives, and what must be done to it before the first step.
 StagePlan beginStage(image::Flavour flavour, const BuildOrigin& origin);
-// Adds the steps of the plan's stage with that index. A failure names the step.
-void addSteps(StagePlan& stage, const image::BuildPlan& plan, size_t index);
+// Adds the steps of the plan's stage with that index. A failure names the step. All of a plan's
+// stages share the budget.
+void addSteps(StagePlan& stage, const image::BuildPlan& plan, size_t index,
+              image::ExpansionBudget& budget);
 
 }  // namespace sandlot::node::build

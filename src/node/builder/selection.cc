@@ -112,7 +112,7 @@ class Selector {
 
   Selection finish() {
     Selection selection{std::move(files_), copy_.target};
-    if (tookFolder_ || selection.files.size() != 1) selection.target.single = false;
+    if (tookFolder_ || selection.files.size() > 1) selection.target.single = false;
     return selection;
   }
 
