@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(sandlot VERSION 0.1.0 LANGUAGES CXX ASM)
 
 set(SANDLOT_SANITIZE "" CACHE STRING "Sanitizers for the host's code, such as address,undefined")
+option(SANDLOT_UNITY "Compile each folder as one unit" ON)
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)

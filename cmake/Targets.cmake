@@ -15,6 +15,20 @@ macro(sandlot_find_sources)
   list(FILTER tests INCLUDE REGEX "_test\\.cc$")
 endmacro()
 
+# Compiles the sources of each folder as one unit, since they share most of their headers and
+# templates. Names that are private to a file must therefore differ within its folder.
+function(sandlot_unite target)
+  if(NOT SANDLOT_UNITY)
+    return()
+  endif()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(source ${ARGN})
+    cmake_path(GET source PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in_${folder}" group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # sandlot_library(NAME [ASYNC] [GUEST] SOURCES ... LINKS ...) makes the library sandlot_NAME.
 #   ASYNC  it uses the event loop, and shares that precompiled header.
 #   GUEST  the agent uses it too, as sandlot_NAME_guest: never sanitized, and linking only the
@@ -25,6 +39,7 @@ function(sandlot_library name)
   target_include_directories(sandlot_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(sandlot_${name} PUBLIC ${ARG_LINKS})
   sandlot_sanitize(sandlot_${name})
+  sandlot_unite(sandlot_${name} ${ARG_SOURCES})
   if(ARG_ASYNC)
     target_link_libraries(sandlot_${name} PUBLIC sandlot_async)
     target_precompile_headers(sandlot_${name} REUSE_FROM sandlot_async)
@@ -49,6 +64,7 @@ function(sandlot_test name)
   target_compile_options(${name}_test PRIVATE -O0)
   set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   sandlot_sanitize(${name}_test)
+  sandlot_unite(${name}_test ${ARG_SOURCES})
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 120)
   add_dependencies(unit_tests ${name}_test)
 endfunction()

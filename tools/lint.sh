@@ -18,8 +18,14 @@ configure_for_tidy() {
   ninja -C "$build/tidy" build.ninja >/dev/null
 }
 
+# What the compiler is given: mostly whole folders, which is several times quicker than each file.
+translation_units() {
+  jq --join-output '[.[].file | select(test("[.](cc|cxx)$"))] | unique[] + "\u0000"' \
+    "$build/tidy/compile_commands.json"
+}
+
 clang_tidy() {
-  source_files 'src/*.cc' | xargs -0r -n 1 -P "$(nproc)" clang-tidy-19 -p "$build/tidy" --quiet \
+  translation_units | xargs -0r -n 1 -P "$(nproc)" clang-tidy-19 -p "$build/tidy" --quiet \
     --warnings-as-errors='*' 2>&1 | sed -uE '/^[0-9]+ warnings? generated\.$/d'
 }
 
@@ -28,7 +34,7 @@ clang_tidy() {
 coroutine_temporaries() {
   local found
   # One file to a run, or clang-query's progress lines would be mixed into its findings.
-  found=$(source_files 'src/*.cc' | xargs -0r grep -lZ co_await | xargs -0r -n 1 -P "$(nproc)" \
+  found=$(translation_units | xargs -0r -n 1 -P "$(nproc)" \
     clang-query-19 -p "$build/tidy" --extra-arg=-w -f tools/coroutine-temporaries.query 2>&1) || return
   found=${found//0 matches./}
   [[ ! $found =~ [^[:space:]] ]] || { grep . <<<"$found" && false; }

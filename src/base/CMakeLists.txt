@@ -12,6 +12,7 @@ target_compile_definitions(sandlot_async PUBLIC
 target_precompile_headers(sandlot_async PRIVATE
   <utility> <boost/asio/awaitable.hpp> <boost/json.hpp> <fmt/format.h> <chrono> <deque>
   <filesystem> <functional> <map> <memory> <optional> <set> <span> <variant> <vector>)
-set_source_files_properties(asio.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(asio.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+  SKIP_UNITY_BUILD_INCLUSION ON)
 
 sandlot_test(base SOURCES async_test.cc sparse_test.cc text_test.cc time_test.cc LINKS sandlot_async)

@@ -7,6 +7,8 @@ target_include_directories(sandlot_cli_text SYSTEM PRIVATE ${toml_headers})
 
 sandlot_library(cli ASYNC SOURCES ${sources} LINKS sandlot_api sandlot_cli_text CLI11::CLI11)
 
+set_source_files_properties(command_line.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 add_executable(sandlot main.cc)
 target_link_libraries(sandlot PRIVATE sandlot_cli)
 sandlot_sanitize(sandlot)

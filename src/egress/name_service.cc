@@ -10,7 +10,7 @@
 namespace sandlot::egress {
 namespace {
 
-constexpr Duration kIdlePatience = 30s;
+constexpr Duration kQueryPatience = 30s;
 
 std::string loggable(std::string_view name) {
   std::string text = lowerCase(name);
@@ -46,7 +46,7 @@ class NameConnection final : public Flow {
   Task<> answerUntilMalformed() {
     for (Turns turns;;) {
       co_await turns.take();
-      const Watchdog idle(after(kIdlePatience), [this] { end(); });
+      const Watchdog idle(after(kQueryPatience), [this] { end(); });
       const std::string length = co_await readExactly(*guest_, 2);
       std::string query = co_await readExactly(*guest_, WireReader(length).number(2));
       const auto answer = co_await answerQuery(gateway(), std::move(query), Protocol::Tcp);

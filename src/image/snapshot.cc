@@ -6,7 +6,7 @@ namespace sandlot::image {
 namespace {
 
 constexpr int kSnapshotFormat = 2;
-constexpr std::string_view kManifestName = "snapshot.json";
+constexpr std::string_view kSnapshotManifest = "snapshot.json";
 constexpr std::string_view kHashesName = "disk.hashes";
 
 // Rewrites the file without the pages that `older` has already, and returns the others. QEMU cannot
@@ -26,7 +26,7 @@ vmm::SavedFiles Snapshot::filesIn(const fs::path& folder) {
 
 std::optional<Snapshot> Snapshot::open(const fs::path& folder) {
   if (!fs::exists(folder)) return std::nullopt;
-  const fs::path path = folder / kManifestName;
+  const fs::path path = folder / kSnapshotManifest;
   json::error_code broken;
   json::parse(readFileIfPresent(path).value_or(""), broken);
   if (broken) throw damagedSnapshot(folder, "its manifest is missing or cannot be read");
@@ -45,7 +45,7 @@ std::optional<Snapshot> Snapshot::open(const fs::path& folder) {
 std::optional<Foundation> Snapshot::foundationIn(const fs::path& folder) {
   json::error_code broken;
   const json::value manifest =
-      json::parse(readFileIfPresent(folder / kManifestName).value_or(""), broken);
+      json::parse(readFileIfPresent(folder / kSnapshotManifest).value_or(""), broken);
   const auto text = [&](std::string_view pointer) {
     const json::value* value = manifest.find_pointer(pointer, broken);
     return std::string(value != nullptr && value->is_string() ? value->get_string().c_str() : "");
@@ -90,7 +90,7 @@ void Snapshot::seal(Durability durability) const {
   }
   json::object manifest = describe();
   manifest["xxh3"] = checksum();
-  writeDocument(folder_ / kManifestName, kSnapshotFormat, std::move(manifest), durability);
+  writeDocument(folder_ / kSnapshotManifest, kSnapshotFormat, std::move(manifest), durability);
 }
 
 SavedDisk Snapshot::disk() const {

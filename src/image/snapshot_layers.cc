@@ -11,7 +11,7 @@
 namespace sandlot::image {
 namespace {
 
-constexpr uint64_t kRoomToLeave = 32 << 20;
+constexpr uint64_t kRoomBesideMemory = 32 << 20;
 constexpr uint64_t kStride = 2 << 20;
 
 uint64_t bytesIn(const Extents& extents) {
@@ -32,7 +32,7 @@ void copyLeavingRoom(const Fd& from, const Fd& to, const Extents& extents) {
       if (unchecked >= kStride) {
         struct statvfs space{};
         checked(fstatvfs(to.get(), &space), "measure the data folder");
-        if (space.f_bavail * space.f_frsize < kRoomToLeave) {
+        if (space.f_bavail * space.f_frsize < kRoomBesideMemory) {
           throwSystemError("copy a snapshot", ENOSPC);
         }
         unchecked = 0;

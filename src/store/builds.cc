@@ -3,10 +3,10 @@
 namespace sandlot::store {
 namespace {
 
-const std::string kSelect =
+const std::string kSelectBuilds =
     "SELECT id, organization_id, name, state, updated_at, document FROM builds ";
 
-Build fromRow(const Row& row) {
+Build buildFromRow(const Row& row) {
   const json::value document = json::parse(row[5].text());
   return {.id = row[0].text(),
           .key = {row[1].text(), row[2].text()},
@@ -35,19 +35,19 @@ void saveBuild(Transaction& transaction, const Build& build) {
 }
 
 std::optional<Build> findBuild(Transaction& transaction, const std::string& id) {
-  const auto rows = transaction.run(kSelect + "WHERE id = $1", {id});
+  const auto rows = transaction.run(kSelectBuilds + "WHERE id = $1", {id});
   if (rows.empty()) return std::nullopt;
-  return fromRow(rows.front());
+  return buildFromRow(rows.front());
 }
 
 std::vector<Build> listBuilds(Transaction& transaction, const TemplateKey& key,
                               const std::string& after, size_t limit) {
   std::vector<Build> builds;
   for (const Row& row : transaction.run(
-           kSelect + "WHERE organization_id = $1 AND name = $2 AND ($3 = '' OR id < $3) "
-                     "ORDER BY id DESC LIMIT $4",
+           kSelectBuilds + "WHERE organization_id = $1 AND name = $2 AND ($3 = '' OR id < $3) "
+                           "ORDER BY id DESC LIMIT $4",
            {key.organizationId, key.name, after, static_cast<int64_t>(limit)})) {
-    builds.push_back(fromRow(row));
+    builds.push_back(buildFromRow(row));
   }
   return builds;
 }

@@ -38,7 +38,7 @@ json::object toDocument(const Operation& operation) {
           {"started_at", timeToJson(operation.startedAt)}};
 }
 
-Operation fromRow(const Row& row) {
+Operation operationFromRow(const Row& row) {
   const json::value document = json::parse(row[4].text());
   Operation operation{.id = row[0].text(),
                       .organizationId = row[1].text(),
@@ -59,14 +59,14 @@ Operation fromRow(const Row& row) {
   return operation;
 }
 
-std::vector<Operation> select(Transaction& transaction, const std::string& condition,
-                              const Row& parameters) {
+std::vector<Operation> selectOperations(Transaction& transaction, const std::string& condition,
+                                        const Row& parameters) {
   std::vector<Operation> operations;
   for (const Row& row : transaction.run(
            "SELECT id, organization_id, sandbox_id, completed_at, document FROM operations WHERE " +
                condition,
            parameters)) {
-    operations.push_back(fromRow(row));
+    operations.push_back(operationFromRow(row));
   }
   return operations;
 }
@@ -82,19 +82,19 @@ void saveOperation(Transaction& transaction, const Operation& operation) {
 }
 
 std::optional<Operation> findOperation(Transaction& transaction, const std::string& id) {
-  auto found = select(transaction, "id = $1", {id});
+  auto found = selectOperations(transaction, "id = $1", {id});
   return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
 }
 
 std::vector<Operation> unfinishedOperations(Transaction& transaction) {
-  return select(transaction, "completed_at IS NULL ORDER BY id", {});
+  return selectOperations(transaction, "completed_at IS NULL ORDER BY id", {});
 }
 
 std::vector<Operation> endedOperations(Transaction& transaction, const std::string& sandboxId,
                                        Time since, size_t limit) {
-  return select(transaction,
-                "sandbox_id = $1 AND completed_at >= $2 ORDER BY completed_at LIMIT $3",
-                {sandboxId, since, static_cast<int64_t>(limit)});
+  return selectOperations(transaction,
+                          "sandbox_id = $1 AND completed_at >= $2 ORDER BY completed_at LIMIT $3",
+                          {sandboxId, since, static_cast<int64_t>(limit)});
 }
 
 void purgeOperations(Transaction& transaction, Time endedBefore) {

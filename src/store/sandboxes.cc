@@ -9,7 +9,7 @@
 namespace sandlot::store {
 namespace {
 
-constexpr std::string_view kSelect =
+constexpr std::string_view kSelectSandboxes =
     "SELECT id, organization_id, name, state, template_name, updated_at, started_at, document "
     "FROM sandboxes";
 
@@ -105,7 +105,7 @@ json::object toDocument(const Sandbox& sandbox) {
           {"created_at", timeToJson(sandbox.createdAt)}};
 }
 
-Sandbox fromRow(const Row& row) {
+Sandbox sandboxFromRow(const Row& row) {
   const json::value document = json::parse(row[7].text());
   return {.id = row[0].text(),
           .organizationId = row[1].text(),
@@ -142,12 +142,12 @@ Sandbox fromRow(const Row& row) {
           .snapshotSchedule = scheduleIn(document)};
 }
 
-std::vector<Sandbox> select(Transaction& transaction, std::string_view condition,
-                            const Row& parameters) {
+std::vector<Sandbox> selectSandboxes(Transaction& transaction, std::string_view condition,
+                                     const Row& parameters) {
   std::vector<Sandbox> sandboxes;
   for (const Row& row :
-       transaction.run(fmt::format("{} WHERE {}", kSelect, condition), parameters)) {
-    sandboxes.push_back(fromRow(row));
+       transaction.run(fmt::format("{} WHERE {}", kSelectSandboxes, condition), parameters)) {
+    sandboxes.push_back(sandboxFromRow(row));
   }
   return sandboxes;
 }
@@ -202,7 +202,7 @@ void saveSandbox(Transaction& transaction, const Sandbox& sandbox) {
 }
 
 std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& id) {
-  auto found = select(transaction, "id = $1", {id});
+  auto found = selectSandboxes(transaction, "id = $1", {id});
   return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
 }
 
@@ -212,7 +212,7 @@ std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& 
   Query query = queryFor(organizationId, filter);
   if (!after.empty()) query.sql += " AND id < " + query.bind(after);
   query.sql += " ORDER BY id DESC LIMIT " + query.bind(static_cast<int64_t>(limit));
-  return select(transaction, query.sql, query.parameters);
+  return selectSandboxes(transaction, query.sql, query.parameters);
 }
 
 std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
@@ -226,11 +226,11 @@ std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& 
   query.sql +=
       fmt::format(" ORDER BY started_at {0}, id {0} LIMIT {1}", order.ascending ? "ASC" : "DESC",
                   query.bind(static_cast<int64_t>(order.limit)));
-  return select(transaction, query.sql, query.parameters);
+  return selectSandboxes(transaction, query.sql, query.parameters);
 }
 
 std::vector<Sandbox> undeletedSandboxes(Transaction& transaction) {
-  return select(transaction, "state <> 'deleted'", {});
+  return selectSandboxes(transaction, "state <> 'deleted'", {});
 }
 
 void purgeDeletedSandboxes(Transaction& transaction, Time before) {

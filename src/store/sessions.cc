@@ -3,14 +3,14 @@
 namespace sandlot::store {
 namespace {
 
-const std::string kColumns =
+const std::string kSessionColumns =
     "id, organization_id, sandbox_id, kind, state, token_hash, token_expires_at, attaches, "
     "started_at, started_in_boot, outcome, created_at, updated_at, expires_at";
 
 std::string positionOf(const std::string& id) { return id.substr(id.find('_') + 1); }
 
-// The request follows kColumns.
-Session fromRow(const Row& row) {
+// The request follows kSessionColumns.
+Session sessionFromRow(const Row& row) {
   return {.id = row[0].text(),
           .organizationId = row[1].text(),
           .sandboxId = row[2].text(),
@@ -31,16 +31,16 @@ Session fromRow(const Row& row) {
 std::optional<Session> findBy(Transaction& transaction, const std::string& column,
                               const std::string& value) {
   const auto rows = transaction.run(
-      "SELECT " + kColumns + ", request FROM sessions WHERE " + column + " = $1", {value});
+      "SELECT " + kSessionColumns + ", request FROM sessions WHERE " + column + " = $1", {value});
   if (rows.empty()) return std::nullopt;
-  return fromRow(rows.front());
+  return sessionFromRow(rows.front());
 }
 
 }  // namespace
 
 void insertSession(Transaction& transaction, const Session& session) {
   transaction.run(
-      "INSERT INTO sessions (" + kColumns +
+      "INSERT INTO sessions (" + kSessionColumns +
           ", request, position) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, "
           "$14, $15, $16)",
       {session.id, session.organizationId, session.sandboxId, kSessionKindNames[session.kind],
@@ -72,13 +72,13 @@ std::vector<Session> listSessions(Transaction& transaction, const std::string& s
                                   size_t limit) {
   std::vector<Session> sessions;
   for (const Row& row :
-       transaction.run("SELECT " + kColumns +
+       transaction.run("SELECT " + kSessionColumns +
                            ", CASE WHEN kind IN ('process', 'terminal') THEN '{}' ELSE request END "
                            "FROM sessions WHERE sandbox_id = $1 AND ($2 = '' OR kind = $2) AND "
                            "($3 = '' OR position < $3) ORDER BY position DESC LIMIT $4",
                        {sandboxId, kind ? kSessionKindNames[*kind] : "", positionOf(after),
                         static_cast<int64_t>(limit)})) {
-    sessions.push_back(fromRow(row));
+    sessions.push_back(sessionFromRow(row));
   }
   return sessions;
 }

@@ -17,7 +17,7 @@ json::object toDocument(const Snapshot& snapshot) {
           {"created_at", timeToJson(snapshot.createdAt)}};
 }
 
-Snapshot fromRow(const Row& row) {
+Snapshot snapshotFromRow(const Row& row) {
   const json::value document = json::parse(row[6].text());
   return {.id = row[0].text(),
           .organizationId = row[1].text(),
@@ -72,7 +72,7 @@ std::vector<Snapshot> listSnapshots(Transaction& transaction, const SnapshotFilt
   add(" ORDER BY id DESC LIMIT ${}", static_cast<int64_t>(filter.limit));
 
   std::vector<Snapshot> snapshots;
-  for (const Row& row : transaction.run(sql, parameters)) snapshots.push_back(fromRow(row));
+  for (const Row& row : transaction.run(sql, parameters)) snapshots.push_back(snapshotFromRow(row));
   return snapshots;
 }
 

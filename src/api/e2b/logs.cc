@@ -9,7 +9,7 @@
 namespace sandlot::api::e2b {
 namespace {
 
-constexpr int64_t kMaxEntries = 1000;
+constexpr int64_t kMaxLogEntries = 1000;
 
 struct Entry {
   Time time;
@@ -50,7 +50,7 @@ Task<Reply> getLogs(const Call& call) {
   const std::string id = sandboxIdOf(call);
   const Time start(1ms * readNumber(call, "start", 0, INT64_MAX / 1000).value_or(0));
   const auto limit =
-      static_cast<size_t>(readNumber(call, "limit", 0, kMaxEntries).value_or(kMaxEntries));
+      static_cast<size_t>(readNumber(call, "limit", 0, kMaxLogEntries).value_or(kMaxLogEntries));
   const auto operations = co_await call.services.sandboxes.history(call.caller, id, start, limit);
   const store::Sandbox sandbox = co_await call.services.sandboxes.get(call.caller, id);
   std::vector<Entry> entries;

@@ -16,7 +16,7 @@ namespace {
 using store::Action;
 using store::State;
 
-constexpr size_t kMaxKeyBytes = 255;
+constexpr size_t kMaxIdempotencyKeyBytes = 255;
 constexpr Duration kHealthPatience = 10s;
 
 // What two requests under one idempotency key must agree on.
@@ -35,7 +35,7 @@ json::object essence(const control::NewSandbox& request) {
 
 store::IdempotencyKey keyFor(const Call& call, const control::NewSandbox& request) {
   store::IdempotencyKey key = call.key(essence(request));
-  if (key.key.size() > kMaxKeyBytes ||
+  if (key.key.size() > kMaxIdempotencyKeyBytes ||
       key.key.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos) {
     throw Error(Code::InvalidRequest,
                 "the Idempotency-Key header must be 1 to 255 lower-case letters, digits and '-'");

@@ -9,7 +9,7 @@ namespace {
 namespace close_code = http::close_code;
 
 // How long the guest may be silent while it takes the last bytes of a client that has gone.
-constexpr Duration kWindUpTime = 10s;
+constexpr Duration kTunnelWindUpTime = 10s;
 
 class Tunnel {
  public:
@@ -70,7 +70,7 @@ class Tunnel {
   }
 
   void windUp() {
-    windUp_.emplace(after(kWindUpTime), [this] { guest_->close(); });
+    windUp_.emplace(after(kTunnelWindUpTime), [this] { guest_->close(); });
   }
 
   std::shared_ptr<http::WebSocket> socket_;

@@ -48,7 +48,7 @@ json::object childError(const json::value& error) {
           {"message", error.at("message")}};
 }
 
-Task<Reply> forkSandbox(const Call& call) {
+Task<Reply> forkForE2b(const Call& call) {
   const std::string id = e2b::sandboxIdOf(call);
   const json::value text = co_await e2b::readBody(call);
   const Field body(text);
@@ -98,7 +98,7 @@ store::SnapshotFilter readFilter(const Call& call, const Cursors& cursors) {
   return filter;
 }
 
-Task<Reply> listSnapshots(const Call& call) {
+Task<Reply> listForE2b(const Call& call) {
   const Cursors cursors(call.services.secret, call.caller.organizationId, "e2b snapshots");
   const store::SnapshotFilter filter = readFilter(call, cursors);
   auto found = co_await call.services.snapshots->list(call.caller, filter);
@@ -119,16 +119,16 @@ Task<Reply> listSnapshots(const Call& call) {
 }
 
 // clang-format off
-constexpr Route kRoutes[] = {
-    {"POST", "/sandboxes/{id}/fork",      User,   Unused, forkSandbox},
+constexpr Route kE2bRoutes[] = {
+    {"POST", "/sandboxes/{id}/fork",      User,   Unused, forkForE2b},
     {"POST", "/sandboxes/{id}/snapshots", User,   Unused, createSnapshot},
-    {"GET",  "/snapshots",                AnyKey, Unused, listSnapshots},
+    {"GET",  "/snapshots",                AnyKey, Unused, listForE2b},
 };
 // clang-format on
 
 }  // namespace
 
-void addE2bRoutes(Router& router) { addRoutes(router, kRoutes); }
+void addE2bRoutes(Router& router) { addRoutes(router, kE2bRoutes); }
 
 Task<bool> deleteAsTemplate(const Call& call, std::string reference) {
   const auto snapshot = co_await call.services.snapshots->asTemplate(call.caller, reference);

@@ -14,9 +14,9 @@
 namespace sandlot::api::templates {
 namespace {
 
-constexpr int64_t kEntriesAtOnce = 100;
+constexpr int64_t kEntriesInStatus = 100;
 
-std::string buildIdOf(const Call& call) {
+std::string e2bBuildIdOf(const Call& call) {
   return "bld_" + lowerCase(call.parameters.at("build_id"));
 }
 
@@ -26,7 +26,7 @@ int64_t diskWithFree(int64_t freeMib) {
   return freeMib == 0 ? 0 : std::max(kLeastMib, freeMib + freeMib / 12 + 256);
 }
 
-vmm::Shape readShape(const Field& body) {
+vmm::Shape readE2bShape(const Field& body) {
   vmm::Shape shape;
   if (const Field cpus = body["cpuCount"]) shape.vcpus = cpus.integer(1, kMostShape.vcpus);
   if (const Field memory = body["memoryMB"])
@@ -37,7 +37,7 @@ vmm::Shape readShape(const Field& body) {
   return shape;
 }
 
-json::object entryJson(const control::BuildLogEntry& entry) {
+json::object e2bEntryJson(const control::BuildLogEntry& entry) {
   static constexpr auto kLevels = enumNames<log::Level>("debug", "info", "warn", "error");
   return {{"timestamp", formatTime(entry.time)},
           {"level", kLevels[entry.level]},
@@ -63,7 +63,7 @@ Task<Reply> requestE2bBuild(const Call& call) {
       name == "tags" || name == "aliases") {
     nameField.refuse(fmt::format("is {}, which E2B's paths keep for themselves", quote(name)));
   }
-  const store::Build build = co_await call.services.catalog->reserve(key, tags, readShape(body));
+  const store::Build build = co_await call.services.catalog->reserve(key, tags, readE2bShape(body));
   json::array names;
   names.emplace_back(build.key.name);
   json::array shownTags;
@@ -80,7 +80,7 @@ Task<Reply> requestE2bBuild(const Call& call) {
 Task<Reply> startE2bBuild(const Call& call) {
   const store::TemplateKey key = keyOf(call);
   const json::value body = co_await e2b::readBody(call);
-  const store::Build build = co_await call.services.catalog->build(key, buildIdOf(call));
+  const store::Build build = co_await call.services.catalog->build(key, e2bBuildIdOf(call));
   image::BuildPlan plan = readE2bPlan(Field(body), build.shape);
   co_await requireUploads(call, uploadsOf(plan));
   co_await call.services.catalog->startReserved(key, build.id, std::move(plan));
@@ -92,12 +92,13 @@ Task<Reply> getE2bBuildStatus(const Call& call) {
       enumNames<store::BuildState>("waiting", "building", "ready", "error", "error");
   const store::TemplateKey key = keyOf(call);
   const int64_t offset = e2b::readNumber(call, "logsOffset", 0, INT32_MAX).value_or(0);
-  const int64_t limit = e2b::readNumber(call, "limit", 0, kEntriesAtOnce).value_or(kEntriesAtOnce);
+  const int64_t limit =
+      e2b::readNumber(call, "limit", 0, kEntriesInStatus).value_or(kEntriesInStatus);
   // In this order, so that a build is never called ended while its log still grows.
-  const store::Build build = co_await call.services.catalog->build(key, buildIdOf(call));
+  const store::Build build = co_await call.services.catalog->build(key, e2bBuildIdOf(call));
   const auto page = co_await call.services.catalog->log(key, build.id, offset, limit, Deadline());
   json::array entries;
-  for (const control::BuildLogEntry& entry : page.entries) entries.push_back(entryJson(entry));
+  for (const control::BuildLogEntry& entry : page.entries) entries.push_back(e2bEntryJson(entry));
   json::object answer{{"templateID", key.name},
                       {"buildID", e2bBuildId(build.id, "")},
                       {"status", kStates[build.state]},

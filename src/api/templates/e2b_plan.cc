@@ -32,7 +32,7 @@ image::RegistryLogin readLogin(const Field& registry) {
   return {registry["username"].text(kMaxLoginBytes), registry["password"].text(kMaxLoginBytes)};
 }
 
-image::Origin readOrigin(const Field& body) {
+image::Origin readE2bOrigin(const Field& body) {
   const std::string parent = optionalText(body["fromTemplate"], 384);
   const std::string reference = optionalText(body["fromImage"], kMaxReferenceBytes);
   if (!parent.empty() && !reference.empty())
@@ -51,14 +51,14 @@ std::string withoutGlob(const std::string& source) {
   return slash == std::string::npos ? "." : source.substr(0, slash);
 }
 
-image::Step readRun(const Field& step) {
+image::Step readE2bRun(const Field& step) {
   const auto arguments = step["args"].items(1, 2);
   const std::string command = arguments[0].text(kMaxCommandBytes);
   return {.action = image::RunStep{{"/bin/bash", "-l", "-c", command}, argument(arguments, 1)},
           .title = stepTitle("RUN", command)};
 }
 
-image::Step readCopy(const Field& step) {
+image::Step readE2bCopy(const Field& step) {
   const auto arguments = step["args"].items(2, 4);
   const std::string source = arguments[0].nonEmptyText(kMaxPathBytes);
   const image::CopyStep copy{
@@ -70,7 +70,7 @@ image::Step readCopy(const Field& step) {
   return {.action = copy, .title = stepTitle("COPY", source + " " + copy.destination)};
 }
 
-image::Step readEnv(const Field& step) {
+image::Step readE2bEnv(const Field& step) {
   const auto arguments = step["args"].items(2, 512);
   if (arguments.size() % 2 != 0) step["args"].refuse("must hold a value for each name");
   image::EnvStep env;
@@ -88,9 +88,9 @@ image::Step readStep(const Field& step) {
   enum class Type { Run, Copy, Env, Workdir, User };
   static constexpr auto kTypes = enumNames<Type>("RUN", "COPY", "ENV", "WORKDIR", "USER");
   const Type type = step["type"].choice(kTypes);
-  if (type == Type::Run) return readRun(step);
-  if (type == Type::Copy) return readCopy(step);
-  if (type == Type::Env) return readEnv(step);
+  if (type == Type::Run) return readE2bRun(step);
+  if (type == Type::Copy) return readE2bCopy(step);
+  if (type == Type::Env) return readE2bEnv(step);
   const std::string word = step["args"].items(1, 1)[0].nonEmptyText(kMaxPathBytes);
   image::Step read{.action = image::UserStep{word}, .title = stepTitle(kTypes[type], word)};
   if (type == Type::Workdir) read.action = image::WorkdirStep{word};
@@ -101,7 +101,7 @@ image::Step readStep(const Field& step) {
 
 image::BuildPlan readE2bPlan(const Field& body, vmm::Shape shape) {
   image::BuildPlan plan{.flavour = image::Flavour::E2b,
-                        .stages = {{.origin = readOrigin(body)}},
+                        .stages = {{.origin = readE2bOrigin(body)}},
                         .shape = shape,
                         .force = e2b::readFlag(body["force"], false)};
   if (shape.memoryMib != 0 && shape.memoryMib < kLeastShape.memoryMib) {

@@ -71,8 +71,8 @@ Task<double> weighIdle(const BenchRun& run, Subject& side) {
   co_return static_cast<double>(kib) / 1024 / kIdleSandboxes;
 }
 
-Task<> measure(const BenchRun& run, BenchServer& server, Subject& bare,
-               std::vector<Comparison>& rows) {
+Task<> measureCreates(const BenchRun& run, BenchServer& server, Subject& bare,
+                      std::vector<Comparison>& rows) {
   Served served(server);
   rows.push_back(co_await timeCreates(run, served, bare));
   const double servedMib = co_await weighIdle(run, served);
@@ -90,7 +90,7 @@ Task<std::vector<Comparison>> benchCreate(const BenchRun& run) {
   const auto bare = co_await startBare(run.settings, run.folder / "bare");
   std::vector<Comparison> rows;
   const BenchServer::Work work = [&](BenchServer& server) {
-    return measure(run, server, *bare, rows);
+    return measureCreates(run, server, *bare, rows);
   };
   const auto failure = co_await attempt(BenchServer::serve(run, "", work));
   co_await attempt(bare->deleteAll());

@@ -78,7 +78,7 @@ Task<double> transfer(http::Client& client, const json::value& session, bool thr
 }
 
 // Round 0 warms both paths and is not counted.
-Task<> measure(const BenchRun& run, BenchServer& server, Comparison& row) {
+Task<> measureDownloads(const BenchRun& run, BenchServer& server, Comparison& row) {
   const std::string id = co_await server.create();
   const std::vector<std::string> sink{"python3", "-c", kSink, std::to_string(kGuestPort),
                                       std::to_string(kSize)};
@@ -112,7 +112,9 @@ Task<std::vector<Comparison>> benchDownload(const BenchRun& run) {
 
   std::vector<Comparison> rows{
       {"download", "download through egress / the same bytes to a guest's port", "MB/s"}};
-  const BenchServer::Work work = [&](BenchServer& server) { return measure(run, server, rows[0]); };
+  const BenchServer::Work work = [&](BenchServer& server) {
+    return measureDownloads(run, server, rows[0]);
+  };
   co_await BenchServer::serve(run, tables, work);
   co_return rows;
 }

@@ -68,7 +68,7 @@ Task<double> timeColdKernel(BenchServer& server) {
   co_return parseNumber<int>(trim(output.text)).value();
 }
 
-Task<> measure(const BenchRun& run, BenchServer& server, Comparison& row) {
+Task<> measureFirstCells(const BenchRun& run, BenchServer& server, Comparison& row) {
   // This one makes the template if need be, and fills the host's caches.
   co_await timeFirstCell(server);
   for (int round = 0; round < std::min(run.rounds, kMaxRounds); ++round) {
@@ -85,7 +85,9 @@ Task<> measure(const BenchRun& run, BenchServer& server, Comparison& row) {
 Task<std::vector<Comparison>> benchInterpreter(const BenchRun& run) {
   std::vector<Comparison> rows{
       {"interpreter", "first run_code / a kernel started cold (5 rounds at most)", "ms"}};
-  const BenchServer::Work work = [&](BenchServer& server) { return measure(run, server, rows[0]); };
+  const BenchServer::Work work = [&](BenchServer& server) {
+    return measureFirstCells(run, server, rows[0]);
+  };
   co_await BenchServer::serve(run, "", work);
   co_return rows;
 }

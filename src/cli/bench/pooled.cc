@@ -42,8 +42,8 @@ Task<Times> timeCreate(const BenchRun& run, BenchServer& server, bool pooled) {
 }
 
 // Round 0 fills the host's caches and is not counted.
-Task<> measure(const BenchRun& run, BenchServer& server, Comparison& toSnapshot,
-               Comparison& toCommand) {
+Task<> measurePooled(const BenchRun& run, BenchServer& server, Comparison& toSnapshot,
+                     Comparison& toCommand) {
   for (int round = 0; round <= run.rounds; ++round) {
     const Times restored = co_await timeCreate(run, server, false);
     const Times pooled = co_await timeCreate(run, server, true);
@@ -62,7 +62,7 @@ Task<std::vector<Comparison>> benchPooled(const BenchRun& run) {
       {"pool_to_snapshot", "create to first output, from the pool / from the snapshot", "ms"},
       {"pooled", "create to first output, from the pool / the command alone", "ms"}};
   const BenchServer::Work work = [&](BenchServer& server) {
-    return measure(run, server, rows[0], rows[1]);
+    return measurePooled(run, server, rows[0], rows[1]);
   };
   co_await BenchServer::serve(run, "", work);
   co_return rows;

@@ -52,7 +52,7 @@ Task<> requireMark(BenchServer& server, std::string mark) {
   co_await server.deleteAll();
 }
 
-Task<> measure(const BenchRun& run, BenchServer& server, Comparison& row) {
+Task<> measureRebuilds(const BenchRun& run, BenchServer& server, Comparison& row) {
   for (int round = 0; round < std::min(run.rounds, kMostRounds); ++round) {
     run.stopIfInterrupted();
     const std::string mark = newId("");
@@ -73,7 +73,9 @@ Task<> measure(const BenchRun& run, BenchServer& server, Comparison& row) {
 Task<std::vector<Comparison>> benchRebuild(const BenchRun& run) {
   std::vector<Comparison> rows{
       {"rebuild", "a build of 20 steps with nothing changed / its first build", "ms"}};
-  const BenchServer::Work work = [&](BenchServer& server) { return measure(run, server, rows[0]); };
+  const BenchServer::Work work = [&](BenchServer& server) {
+    return measureRebuilds(run, server, rows[0]);
+  };
   co_await BenchServer::serve(run, "", work);
   co_return rows;
 }

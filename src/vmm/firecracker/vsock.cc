@@ -10,7 +10,7 @@ namespace {
 
 // Firecracker answers nothing until the guest has loaded its driver.
 constexpr Duration kConnectPatience = 30s;
-constexpr size_t kAnswerLimit = 32;
+constexpr size_t kGreetingLimit = 32;
 
 class SharedStream final : public Stream {
  public:
@@ -33,7 +33,7 @@ Task<std::unique_ptr<Stream>> connectToAgent(std::shared_ptr<FdStream> socket) {
   co_await socket->write(request);
   // A byte at a time, since what follows the line is the agent's.
   std::string answer;
-  for (char letter = 0; letter != '\n' && answer.size() < kAnswerLimit; answer += letter) {
+  for (char letter = 0; letter != '\n' && answer.size() < kGreetingLimit; answer += letter) {
     const size_t count = co_await socket->read(std::span(&letter, 1));
     if (count == 0) break;
   }

@@ -166,7 +166,7 @@ Task<std::string> removeWatcher(Guest guest, json::value message) {
   co_return "{}";
 }
 
-constexpr auto kMethods = std::to_array<Method>({
+constexpr auto kFilesystemMethods = std::to_array<Method>({
     {.name = "Stat", .unary = stat},
     {.name = "MakeDir", .unary = makeDir},
     {.name = "Move", .unary = move},
@@ -180,7 +180,7 @@ constexpr auto kMethods = std::to_array<Method>({
 
 }  // namespace
 
-std::span<const Method> filesystemMethods() { return kMethods; }
+std::span<const Method> filesystemMethods() { return kFilesystemMethods; }
 
 json::object identify(const link::FileEntry& entry) {
   const std::string path = validUtf8(entry.path);

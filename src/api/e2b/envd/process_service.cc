@@ -232,7 +232,7 @@ Task<std::string> update(Guest guest, json::value message) {
   co_return "{}";
 }
 
-constexpr auto kMethods = std::to_array<Method>({
+constexpr auto kProcessMethods = std::to_array<Method>({
     {.name = "Start", .stream = start},
     {.name = "Connect", .stream = connect},
     {.name = "StreamInput", .stream = streamInput},
@@ -245,6 +245,6 @@ constexpr auto kMethods = std::to_array<Method>({
 
 }  // namespace
 
-std::span<const Method> processMethods() { return kMethods; }
+std::span<const Method> processMethods() { return kProcessMethods; }
 
 }  // namespace sandlot::api::e2b::envd

@@ -8,7 +8,7 @@
 namespace sandlot::api::e2b::envd {
 namespace {
 
-constexpr size_t kReadSize = 128 << 10;
+constexpr size_t kUploadReadSize = 128 << 10;
 constexpr size_t kMetadataLimit = 4096;
 constexpr size_t kMetadataKeyLimit = 246;  // What Linux leaves after "user.e2b.".
 
@@ -34,7 +34,7 @@ class Body {
 
  private:
   tar::Source source_;
-  std::vector<char> buffer_ = std::vector<char>(kReadSize);
+  std::vector<char> buffer_ = std::vector<char>(kUploadReadSize);
 };
 
 link::Metadata readMetadata(const http::Headers& headers) {
