@@ -57,7 +57,7 @@ class Lane {
   size_t queued_ = 0;
   std::deque<std::string> inbox_;
   std::string unparsed_;  // Beyond a full inbox, where tiny messages would cost many times more.
-  std::string prefix_;  // The length of the message that is arriving, and then its bytes.
+  std::string prefix_;    // The length of the message that is arriving, and then its bytes.
   std::string partial_;
   size_t prepaid_ = 0;  // Bytes of the oldest message that were credited before it was whole.
   bool announced_ = false;

@@ -84,7 +84,9 @@ def test_prepare_reuses_the_cache(make_server):
 
 
 def test_bench_reports_and_leaves_nothing(idle):
-    result = idle.cli("bench", *idle.flags, "--only", "create", "--rounds", 1, "--json", patience=3 * PATIENCE)
+    result = idle.cli(
+        "bench", *idle.flags, "--only", "create", "--rounds", 1, "--json", patience=3 * PATIENCE
+    )
     report = json.dumps(json.loads(result.stdout))
     assert "ratio" in report
     assert settings.ISOLATION in report

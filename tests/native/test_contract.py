@@ -1,6 +1,5 @@
 """The OpenAPI document itself, and the checks that the other tests lean on."""
 
-
 import pytest
 from openapi_spec_validator import validate
 from support import contract

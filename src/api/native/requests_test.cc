@@ -90,8 +90,7 @@ TEST(Requests, IdlePolicy) {
 }
 
 TEST(Requests, WhatIsNotBuiltIsRefused) {
-  for (const auto* members :
-       {R"("runtime":"gv")", R"("volume_mounts":[{}])"}) {
+  for (const auto* members : {R"("runtime":"gv")", R"("volume_mounts":[{}])"}) {
     EXPECT_THAT(create(members), HasSubstr("not supported")) << members;
   }
   EXPECT_THAT(verdict(readSandboxUpdate, R"({"resources":{}})"), HasSubstr("not supported"));

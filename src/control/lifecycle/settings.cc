@@ -26,7 +26,7 @@ void applySettings(store::Sandbox& record, const json::object& changes,
     record.metadata = metadata->as_object();
   if (const auto* network = changes.if_contains(kNetwork)) {
     record.network = withProfilesOf(network->is_null() ? defaults.network : network->as_object(),
-                                     record.network);
+                                    record.network);
   }
   if (const auto* policy = changes.if_contains(kAutoLifecycle)) {
     setIdlePolicy(record, policy->is_null() ? defaults.autoLifecycle : policy->as_object());
