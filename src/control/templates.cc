@@ -109,8 +109,9 @@ Task<ResolvedTemplate> Templates::resolveWithDefaults(std::string organizationId
   auto resolved = co_await database_.read([&](store::Transaction& transaction) {
     const store::Template record = requireTemplate(transaction, organizationId, wanted);
     const store::Release release = requireRelease(transaction, record.key, wanted);
-    return ResolvedTemplate{image::Release::fromJson(release.document), record.network,
-                            record.autoLifecycle};
+    ResolvedTemplate found{image::Release::fromJson(release.document), record.network,
+                           record.autoLifecycle};
+    return found;
   });
   usedAt_[resolved.release.digest] = Deadline::clock::now();
   co_return resolved;
@@ -141,7 +142,8 @@ Task<std::vector<Template>> Templates::list(std::string organizationId, std::str
   const auto records = co_await database_.read([&](store::Transaction& transaction) {
     std::vector<store::Template> found;
     for (const auto& name : store::templateNames(transaction, organizationId, after, limit)) {
-      found.push_back(requireTemplate(transaction, organizationId, {.name = name}));
+      const TemplateReference reference{.name = name};
+      found.push_back(requireTemplate(transaction, organizationId, reference));
     }
     return found;
   });

@@ -141,8 +141,8 @@ Task<std::shared_ptr<Stream>> Gateway::secure(std::shared_ptr<Stream> stream,
   auto lock = co_await loadingTrust_.lock();
   if (proxyTrust_.first != policy) {
     auto trust = co_await offload([&] {
-      return tls.caCertificate.empty() ? http::clientContext("")
-                                       : http::clientContextTrusting(tls.caCertificate);
+      if (tls.caCertificate.empty()) return http::clientContext("");
+      return http::clientContextTrusting(tls.caCertificate);
     });
     proxyTrust_ = {policy, std::move(trust)};
   }

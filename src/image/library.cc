@@ -151,7 +151,8 @@ Task<> Library::load() {
     std::map<std::string, Pin> pins;
     const auto exists = [&](const auto& file) { return fs::exists(blob(file.second)); };
     for (const fs::path& file : filesIn(dataDir_ / "bundles")) {
-      const auto bundle = file.extension() == ".json" ? readBundle(file) : std::nullopt;
+      if (file.extension() != ".json") continue;
+      const auto bundle = readBundle(file);
       if (bundle && std::ranges::all_of(bundle->blobs, exists)) {
         pins[file.stem()] = {*bundle, modifiedAt(file)};
       }

@@ -73,7 +73,7 @@ def test_shell_is_a_login_shell_with_keys_sizes_and_an_exit_code(shell, shared):
     terminal.type("shopt -q login_shell && echo $SHELL $(stty size)\r")
     terminal.expect("/bin/bash 33 99")
     terminal.type(
-        """perl -e '$|=1; $SIG{WINCH}=sub{print `stty size`}; print 6*7; sleep while 1'\r"""
+        """perl -e '$|=1; $SIG{WINCH}=sub{print `stty size`}; print 6*7; sleep 1 while 1'\r"""
     )
     terminal.expect("42")
     terminal.resize(20, 70)

@@ -88,7 +88,7 @@ void declareNetworkCommands(Commands& line) {
   };
   auto set = line.declare(
       "network set", "Replace its policy, and end what is no longer allowed",
-      "sandlot network set work --allow pypi.org:443 --allow '*.pythonhosted.org:443'", withPolicy,
+      "sandlot network set work --allow example.com:443 --allow '*.example.com:443'", withPolicy,
       [&] { return changePolicy(line.api(), line.operands[0], request.at("network_policy")); });
   addNetworkOptions(line, set, request);
 

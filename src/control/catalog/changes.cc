@@ -78,7 +78,7 @@ Task<> Templates::publish(std::string organizationId, image::Release release,
   const store::TemplateKey key{organizationId, release.name};
   usedAt_[release.digest] = Deadline::clock::now();
   co_await database_.write([&](store::Transaction& transaction) {
-    if (!store::findTemplate(transaction, key)) addTemplate(transaction, key, {});
+    if (!store::findTemplate(transaction, key)) addTemplate(transaction, key, TemplateSettings());
     setTags(transaction, key, tags,
             store::addRelease(transaction, key, release.digest, release.toJson(), buildId));
     also(transaction);

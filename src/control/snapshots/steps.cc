@@ -165,9 +165,10 @@ Task<std::string> SnapshotSteps::rollbackTarget(store::Sandbox record, json::obj
     const store::SnapshotFilter any = filterFor(record.organizationId, *reference);
     store::SnapshotFilter own = any;
     own.sandboxId = record.id;
-    const auto ownOne = store::newestSnapshot(transaction, own);
+    auto ownOne = store::newestSnapshot(transaction, own);
     // Many sandboxes may use one name, so only an id reaches another's snapshot.
-    return ownOne || any.name ? ownOne : store::newestSnapshot(transaction, any);
+    if (ownOne || any.name) return ownOne;
+    return store::newestSnapshot(transaction, any);
   });
   if (!found && !reference) {
     throw Error(Code::NotFound, "the sandbox has no checkpoint; make one, or name a snapshot");

@@ -64,10 +64,9 @@ Task<> Sandbox::writeCapture(const SnapshotRequest& request, uint64_t& addedByte
   const bool wasRunning = status_.state == State::Running;
   const auto agent = wasRunning ? std::optional(guest_->agent(kFlushPatience)) : std::nullopt;
   // Without the memory, what the guest has not flushed is lost, so then a failure counts.
-  const Capture::Flush flushIfRunning = [&] {
-    return request.withMemory ? flush() : agent->flush();
-  };
-  co_await capture.begin(wasRunning ? flushIfRunning : nullptr);
+  Capture::Flush flushIfRunning;
+  if (wasRunning) flushIfRunning = [&] { return request.withMemory ? flush() : agent->flush(); };
+  co_await capture.begin(flushIfRunning);
   if (!guest_) co_return co_await finishInto(capture, nullptr, addedBytes);
 
   const auto failure = co_await attempt(capture.pauseAndSave(*guest_));
