@@ -19,7 +19,6 @@ def delete_everything(api):
         delete_snapshot(api, record)
 
 
-@pytest.mark.short
 def test_forks_and_their_parent_all_carry_on(sandbox):
     start_checker(sandbox)
     assert check(sandbox) == 1
