@@ -12,8 +12,9 @@ endif()
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
   -fstack-protector-strong -ffile-prefix-map=${PROJECT_SOURCE_DIR}=.)
-# g++ 12 gives this warning, wrongly, for Asio's coroutine frames.
-add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-mismatched-new-delete>)
+# g++ 12 gives these warnings, wrongly, for coroutine frames: the second in a folder's joint unit.
+add_compile_options(
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-mismatched-new-delete;-Wno-subobject-linkage>")
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 
 find_program(CCACHE ccache)

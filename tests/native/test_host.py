@@ -100,7 +100,9 @@ def test_the_guest_has_no_network_card(shared):
     assert shared.sh("find /sys/class/net/*/ -maxdepth 1 -name device") == ""
 
 
-def test_sandboxes_change_neither_the_blobs_nor_each_other(server, create):
+def test_sandboxes_change_neither_the_blobs_nor_each_other(make_server):
+    server = make_server().start()
+    create = server.api.create
     blobs = server.data_dir / "blobs"
     before = host.checksums_of(blobs)
     assert before

@@ -86,7 +86,9 @@ def test_every_method_gets_the_secret_on_one_connection(guest, internet, credent
     mark = unique()
     methods = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
     common = f"-sS -H 'Authorization: dummy' -w '\\n' https://{API}/echo/{mark}"
-    requests = [common, *(f"-X {method} -d body {common}" for method in methods[1:])]
+    # A body on any other method ends the connection, since the server may not have read it.
+    bodies = dict.fromkeys(["POST", "PUT", "PATCH"], "-d body")
+    requests = [f"-X {method} {bodies.get(method, '')} {common}" for method in methods]
     before = len(internet.connections)
     answers = guest.sh("curl " + " --next ".join(requests))
     assert [json.loads(line)["method"] for line in answers.splitlines()] == methods
