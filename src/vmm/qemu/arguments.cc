@@ -71,6 +71,8 @@ Arguments bootArguments(const MachineSpec& spec, const BootSource& source, bool 
   if (!kvm) {
     // An emulated guest sees the host's TSC and hangs calibrating it. It does not speculate.
     kernelLine += fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off", measureTscKhz());
+    // The emulator caches translations by address, so random ones make each exec translate anew.
+    kernelLine += " norandmaps";
   }
   Arguments arguments = commonArguments(spec, kvm);
   add(arguments, "-object",
