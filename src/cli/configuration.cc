@@ -226,7 +226,8 @@ egress::Profile readProfile(const Value& table) {
     if (name == "default") {
       profile.isDefault = value.flag();
     } else if (name == "allow") {
-      profile.allow = readList(value, egress::Selector::parse, "example.com", egress::kSelectorForms);
+      profile.allow =
+          readList(value, egress::Selector::parse, "example.com", egress::kSelectorForms);
     } else if (name == "tls_interception_exemptions") {
       profile.interceptionExemptions =
           readList(value, egress::NamePattern::parse, "example.com", "a domain or a wildcard");
