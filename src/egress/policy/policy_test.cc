@@ -47,7 +47,7 @@ Policy anyPolicy() {
 Destination anyDestination(const Texts& addresses = kPublic) {
   Destination destination = to(anyOf(addresses), *rc::gen::element<uint16_t>(22, 80, 443));
   for (const std::string& name : kNames) {
-    if (*rc::gen::inRange(0, 4) == 0) destination.resolvedNames.push_back(name);
+    if (toss() && toss()) destination.resolvedNames.push_back(name);
   }
   if (toss()) destination.claimedName = toss() ? anyOf(kNames) : "";
   return destination;
@@ -81,10 +81,11 @@ RC_GTEST_PROP(Decide, ADenyRuleNeverOpensAndAnAllowRuleNeverCloses, (bool allows
 RC_GTEST_PROP(Decide, ClaimingANameOfAnotherAddressGainsNothing, ()) {
   const Policy policy = anyPolicy();
   Destination destination = anyDestination();
+  const std::string claim = anyOf(kNames);
+  std::erase(destination.resolvedNames, claim);
   destination.claimedName = "";
   const bool withoutClaim = judge(policy, destination).allowed;
-  destination.claimedName = anyOf(kNames);
-  RC_PRE(std::ranges::count(destination.resolvedNames, *destination.claimedName) == 0);
+  destination.claimedName = claim;
   RC_ASSERT(withoutClaim || !judge(policy, destination).allowed);
 }
 
