@@ -4,7 +4,7 @@ build_packages=(
   ccache cmake g++ mold ninja-build pkgconf
   libarchive-dev libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcli11-dev
   libcurl4-openssl-dev libfmt-dev libnghttp2-dev libprotozero-dev libseccomp-dev libspdlog-dev
-  libsqlite3-dev libssl-dev libtomlplusplus-dev libxxhash-dev zlib1g-dev
+  libpq-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libxxhash-dev libzstd-dev zlib1g-dev
   # To run guests
   e2fsprogs qemu-system-x86 squashfs-tools-ng
   # For templates/*/build.sh

@@ -12,6 +12,7 @@
 namespace sandlot::control {
 class Builds;
 class Catalog;
+class Fleet;
 class NetworkPolicies;
 class Ports;
 class Secrets;
@@ -38,6 +39,7 @@ struct Services {
   control::Catalog* catalog = nullptr;
   control::Snapshots* snapshots = nullptr;
   control::WarmPools* pools = nullptr;
+  control::Fleet* fleet = nullptr;  // Null on a standalone server.
 };
 
 http::Handler managementHandler(Services services);

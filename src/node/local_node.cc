@@ -114,6 +114,12 @@ class LocalNode final : public Node {
     co_await sandbox->applyNetwork(spec.network);
   }
 
+  Task<> stow(SandboxSpec) override { co_return; }
+  Task<> unstow(SandboxSpec, store::State) override { co_return; }
+  Task<> discard(std::string) override { co_return; }
+  Task<std::vector<std::string>> sandboxIds() override { co_return std::vector<std::string>(); }
+  store::NodeReport report() override { return {}; }
+
   egress::Network& network() override { return host_.network; }
   Pools& pools() override { return pools_; }
   Builder& builder() override { return builder_; }

@@ -6,6 +6,7 @@
 #include "image/release.h"
 #include "link/host/channel.h"
 #include "node/lifecycle.h"
+#include "store/node_report.h"
 
 namespace sandlot::egress {
 class Network;
@@ -26,6 +27,9 @@ struct SandboxSpec {
   StringMap environment;
   std::shared_ptr<const egress::Policy> network;  // Null lets nothing out.
   std::string snapshot;  // For a rollback, and for a create that is not from the release itself.
+  // In a fleet: a snapshot's id, for the sandbox's copy in the object store. With it, a suspend
+  // succeeds only once that copy is safe, and otherwise leaves the sandbox as it was.
+  std::string archive;
 };
 
 // What is really the case, between steps. See store::Sandbox for the fields.
@@ -80,6 +84,21 @@ class Node {
   virtual egress::Network& network() = 0;
   virtual Pools& pools() = 0;
   virtual Builder& builder() = 0;
+
+  // The next three are for a fleet, and must not overlap a step.
+  // Copies a suspended, stopped or failed sandbox to `spec.archive`. From then on, as after a
+  // suspend with an archive, its files here are only a cache, and status() may not know it.
+  virtual Task<> stow(SandboxSpec spec) = 0;
+  // Gives the sandbox the files of `spec.archive`, which may be any snapshot, unless it has just
+  // those. Once this returns they are on disk to stay, and it is in `state`: Suspended, Stopped or
+  // Failed. It takes the place of recover().
+  virtual Task<> unstow(SandboxSpec spec, store::State state) = 0;
+  // Ends its VM, adopted or not, and removes its files. It may have neither.
+  virtual Task<> discard(std::string id) = 0;
+  // Of all that have files here.
+  virtual Task<std::vector<std::string>> sandboxIds() = 0;
+  // It reads no disk.
+  virtual store::NodeReport report() = 0;
 
   // Ends the VMs that are no sandbox's. Call it last.
   virtual Task<> close() = 0;

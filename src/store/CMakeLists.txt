@@ -7,10 +7,9 @@ foreach(migration ${migrations})
 endforeach()
 file(CONFIGURE OUTPUT migrations.inc CONTENT "@literals@" @ONLY)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cc)
-list(FILTER sources EXCLUDE REGEX "_test\\.cc$")
-sandlot_library(store ASYNC SOURCES ${sources} LINKS SQLite::SQLite3)
+sandlot_find_sources()
+sandlot_library(store ASYNC SOURCES ${sources}
+                LINKS CURL::libcurl PostgreSQL::PostgreSQL SQLite::SQLite3 ${ZSTD_LIBRARY})
 target_include_directories(sandlot_store PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-file(GLOB tests CONFIGURE_DEPENDS *_test.cc)
 sandlot_test(store SOURCES ${tests} LINKS sandlot_store)

@@ -49,6 +49,10 @@ class Transaction {
  public:
   virtual ~Transaction() = default;
   virtual std::vector<Row> run(const std::string& sql, const Row& parameters = {}) = 0;
+  // The end of a SELECT that locks its rows, and leaves out those that others have locked.
+  virtual std::string_view skipLocked() const { return ""; }
+  // For Database::listen, in every process, once the transaction has been committed.
+  virtual void announce(std::string_view channel, std::string_view payload) = 0;
 };
 
 // Once the disk is full, the room that is left goes to essential writes: those that end an
@@ -60,10 +64,17 @@ enum class Need { Ordinary, Essential };
 //   co_await database.write([&](Transaction& transaction) { insertSandbox(transaction, record); });
 //
 // The work runs on another thread, so it may touch only its caller's own variables. An exception
-// undoes it. Transactions run in the order in which they are awaited.
+// undoes it. Transactions are serializable, so the work may be run again from its start and must
+// not add to what an earlier try left in those variables. With one connection they run in the order
+// in which they are awaited. A database that cannot be reached is Code::ServiceUnavailable.
 class Database {
  public:
   virtual ~Database() = default;
+
+  // It is called from the loop with each payload, and with an empty one if some may have been
+  // missed, as after an outage. It stays for as long as the database does.
+  using Listener = std::function<void(const std::string& payload)>;
+  virtual void listen(std::string channel, Listener listener) = 0;
 
   template <typename Work>
   auto read(Work work) {

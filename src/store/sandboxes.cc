@@ -10,8 +10,8 @@ namespace sandlot::store {
 namespace {
 
 constexpr std::string_view kSelectSandboxes =
-    "SELECT id, organization_id, name, state, template_name, updated_at, started_at, document "
-    "FROM sandboxes";
+    "SELECT id, organization_id, name, state, template_name, updated_at, started_at, document, "
+    "node_id, epoch, claimed FROM sandboxes";
 
 json::value toJson(const std::optional<Expiry>& expiry) {
   if (!expiry) return nullptr;
@@ -76,6 +76,21 @@ std::optional<SnapshotSchedule> scheduleIn(const json::value& document) {
                           get<bool>(*value, "memory"), getTime(*value, "due_at").value()};
 }
 
+json::value toJson(const std::optional<Archive>& archive) {
+  if (!archive) return nullptr;
+  return {{"id", archive->id},
+          {"platform", archive->platform},
+          {"made_at", timeToJson(archive->madeAt)},
+          {"current", archive->isCurrent}};
+}
+
+std::optional<Archive> archiveIn(const json::value& document) {
+  const auto value = getOptional<json::value>(document, "archive");
+  if (!value) return std::nullopt;
+  return Archive{getText(*value, "id"), getText(*value, "platform"),
+                 getTime(*value, "made_at").value(), get<bool>(*value, "current")};
+}
+
 json::object toDocument(const Sandbox& sandbox) {
   return {{"reason", sandbox.reason},
           {"message", sandbox.message},
@@ -102,6 +117,7 @@ json::object toDocument(const Sandbox& sandbox) {
           {"state_before_shutdown", nameToJson(kStateNames, sandbox.stateBeforeShutdown)},
           {"origin", toJson(sandbox.origin)},
           {"snapshot_schedule", toJson(sandbox.snapshotSchedule)},
+          {"archive", toJson(sandbox.archive)},
           {"created_at", timeToJson(sandbox.createdAt)}};
 }
 
@@ -139,17 +155,9 @@ Sandbox sandboxFromRow(const Row& row) {
           .startedAt = row[6].time(),
           .updatedAt = row[5].time(),
           .origin = originIn(document),
-          .snapshotSchedule = scheduleIn(document)};
-}
-
-std::vector<Sandbox> selectSandboxes(Transaction& transaction, std::string_view condition,
-                                     const Row& parameters) {
-  std::vector<Sandbox> sandboxes;
-  for (const Row& row :
-       transaction.run(fmt::format("{} WHERE {}", kSelectSandboxes, condition), parameters)) {
-    sandboxes.push_back(sandboxFromRow(row));
-  }
-  return sandboxes;
+          .snapshotSchedule = scheduleIn(document),
+          .placement = {row[8].text(), row[9].number(), row[10].number() != 0},
+          .archive = archiveIn(document)};
 }
 
 struct Query {
@@ -184,14 +192,29 @@ Query queryFor(const std::string& organizationId, const SandboxFilter& filter) {
 
 }  // namespace
 
+std::vector<Sandbox> selectSandboxes(Transaction& transaction, std::string_view condition,
+                                     const Row& parameters) {
+  std::vector<Sandbox> sandboxes;
+  for (const Row& row :
+       transaction.run(fmt::format("{} WHERE {}", kSelectSandboxes, condition), parameters)) {
+    sandboxes.push_back(sandboxFromRow(row));
+  }
+  return sandboxes;
+}
+
 void saveSandbox(Transaction& transaction, const Sandbox& sandbox) {
-  transaction.run(
-      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE "
-      "SET name = $3, state = $4, template_name = $5, updated_at = $6, started_at = $7, "
-      "document = $8",
+  const auto saved = transaction.run(
+      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) "
+      "ON CONFLICT (id) DO UPDATE SET name = $3, state = $4, template_name = $5, updated_at = $6, "
+      "started_at = $7, document = $8, archive_id = $12, stowed = $13 "
+      "WHERE sandboxes.epoch = $10 RETURNING id",
       {sandbox.id, sandbox.organizationId, sandbox.name, kStateNames[sandbox.state],
        sandbox.templateName, sandbox.updatedAt, sandbox.startedAt,
-       json::serialize(toDocument(sandbox))});
+       json::serialize(toDocument(sandbox)), sandbox.placement.nodeId, sandbox.placement.epoch,
+       static_cast<int64_t>(sandbox.placement.isClaimed),
+       sandbox.archive ? Value(sandbox.archive->id) : Value(),
+       static_cast<int64_t>(sandbox.isStowed())});
+  if (saved.empty()) throw movedAway(sandbox.id);
   transaction.run("DELETE FROM sandbox_metadata WHERE sandbox_id = $1", {sandbox.id});
   for (const auto& [key, value] : sandbox.metadata) {
     const std::string text =
@@ -236,5 +259,13 @@ std::vector<Sandbox> undeletedSandboxes(Transaction& transaction) {
 void purgeDeletedSandboxes(Transaction& transaction, Time before) {
   transaction.run("DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < $1", {before});
 }
+
+Error movedAway(const std::string& sandboxId) {
+  return Error(Code::ServiceUnavailable,
+               fmt::format("{} is moving to another node; try again", sandboxId))
+      .with("reason", "sandbox_moved");
+}
+
+bool isMovedAway(const Error& error) { return error.detail("reason") == "sandbox_moved"; }
 
 }  // namespace sandlot::store

@@ -51,6 +51,21 @@ struct Inbound {
   bool everyPort = false;            // Otherwise only those that were opened can be reached.
 };
 
+// Which node of a fleet has the sandbox. On a standalone server it is all empty.
+struct Placement {
+  std::string nodeId;
+  int64_t epoch = 0;       // Rises with each move. A save under an earlier one is refused.
+  bool isClaimed = false;  // The node has taken it up.
+};
+
+// A copy in the object store of a sandbox at rest, in the form of a snapshot.
+struct Archive {
+  std::string id;
+  std::string platform;  // vmm::Platform::describe() of its memory. Empty if it has none.
+  Time madeAt;
+  bool isCurrent = false;  // The sandbox has not run since, so any node can have it.
+};
+
 struct Sandbox {
   std::string id;
   std::string organizationId;
@@ -93,6 +108,11 @@ struct Sandbox {
 
   std::optional<Origin> origin;
   std::optional<SnapshotSchedule> snapshotSchedule;
+
+  Placement placement;
+  std::optional<Archive> archive;
+
+  bool isStowed() const { return archive && archive->isCurrent; }
 };
 
 struct SandboxFilter {
@@ -110,7 +130,7 @@ struct StartOrder {
   size_t limit = 0;
 };
 
-// Inserts or replaces.
+// Inserts or replaces. Throws movedAway() if the stored one has another epoch.
 void saveSandbox(Transaction& transaction, const Sandbox& sandbox);
 std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& id);
 // Newest first, beginning after the id `after` unless that is empty.
@@ -121,6 +141,13 @@ std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& 
                                    const SandboxFilter& filter, const StartOrder& order);
 // Of all organizations.
 std::vector<Sandbox> undeletedSandboxes(Transaction& transaction);
+// Those that meet an SQL condition on the table's columns.
+std::vector<Sandbox> selectSandboxes(Transaction& transaction, std::string_view condition,
+                                     const Row& parameters);
 void purgeDeletedSandboxes(Transaction& transaction, Time before);
+
+// Code::ServiceUnavailable: another node has the sandbox now, and would serve the request.
+Error movedAway(const std::string& sandboxId);
+bool isMovedAway(const Error& error);
 
 }  // namespace sandlot::store

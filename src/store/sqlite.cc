@@ -69,6 +69,9 @@ class Sqlite final : public Database, private Transaction {
     return rows;
   }
 
+  void announce(std::string_view, std::string_view) override {}
+  void listen(std::string, Listener) override {}
+
   void inTransaction(std::optional<Durability> durability, Need need, const Job& job) {
     if (durability && logIsStuck_) checkpoint();
     if (durability && durability != durability_) {

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+
+#include "control/fleet/placement.h"
+#include "store/nodes.h"
+
+namespace sandlot::control {
+
+// Where the requests for a sandbox go.
+struct Whereabouts {
+  store::Node node;  // It may be lost, and then the sandbox is too.
+  int64_t epoch = 0;
+};
+
+// What a process of a fleet knows of all its nodes. Gateways and nodes each have one.
+class Fleet {
+ public:
+  explicit Fleet(store::Database& database);
+
+  // Oldest first, and at most a second or so out of date.
+  Task<std::shared_ptr<const std::vector<store::Node>>> nodes();
+  // As it is now. An unknown one is Code::NotFound.
+  Task<store::Node> node(std::string idOrName);
+  // The listener hears that a node has come or gone, or has another mode.
+  void onChanged(std::function<void()> listener) { listeners_.push_back(std::move(listener)); }
+
+  // Any mode but Terminated, which is final. `setBy` is "operator" or "kubernetes".
+  Task<store::Node> setMode(std::string idOrName, store::NodeMode mode, std::string setBy);
+  // Takes the operator's word that a lost node's VMs no longer run. Its sandboxes go to other
+  // nodes, under their own ids, as they were last saved.
+  Task<store::Node> terminate(std::string idOrName);
+
+  // The best node for it. Empty if none that takes sandboxes has the room.
+  Task<std::optional<store::Node>> place(Demand demand);
+  // For work that any node can do. Code::ServiceUnavailable if none is up.
+  Task<store::Node> anyNode();
+  // Empty if the sandbox is unknown or deleted. One that a lost node or none has, and that any
+  // could have, is moved first. Code::ServiceUnavailable if it has no node and none is up.
+  Task<std::optional<Whereabouts>> locate(std::string sandboxId);
+
+  // Keep it from before reading an operation until after waiting on it, so that no news is missed.
+  struct Watch {
+    bool heard = false;  // The operation may have changed. Its holder resets this.
+    Signal changed;
+  };
+  std::shared_ptr<Watch> watchOperation(const std::string& id);
+
+ private:
+  void hearOfOperation(const std::string& id);
+
+  store::Database& database_;
+  std::shared_ptr<std::vector<store::Node>> nodes_;
+  Deadline freshUntil_;
+  Mutex reading_;
+  std::vector<std::function<void()>> listeners_;
+  std::multimap<std::string, Watch*> watches_;
+};
+
+}  // namespace sandlot::control
