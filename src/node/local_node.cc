@@ -154,7 +154,7 @@ class LocalNode final : public Node {
 Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
                                           egress::Network& network, fs::path dataDir,
                                           std::optional<int64_t> memoryMib,
-                                          PolicyCompiler compile) {
+                                          PolicyCompiler compile, SharedStorage) {
   auto node = std::make_unique<LocalNode>(driver, library, network, dataDir,
                                           memoryMib.value_or(vmm::hostMemoryMib()));
   co_await node->open(compile);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "image/layers/merge.h"
 #include "image/layers/tar_file.h"
+#include "node/absent_node.h"
 #include "node/builder/stage_runner.h"
 #include "node/sandbox.h"
 
@@ -263,7 +264,8 @@ class Build {
 }  // namespace build
 
 Task<image::Release> Builder::build(BuildJob job) {
-  build::Build build(host_, std::move(job), workFolder_);
+  if (host_ == nullptr) throw runsNoVms();
+  build::Build build(*host_, std::move(job), workFolder_);
   co_return co_await build.run();
 }
 

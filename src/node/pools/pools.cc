@@ -92,14 +92,16 @@ struct Pools::Pool {
   }
 };
 
-Pools::Pools(Host& host, fs::path folder) : host_(host), folder_(std::move(folder)) {
+Pools::Pools(Host& host, fs::path folder) : host_(&host), folder_(std::move(folder)) {
   const auto wakeAll = [this] {
     for (const auto& [id, pool] : pools_) pool->changed.notify();
   };
-  host_.capacity.lendTo({[this](int64_t mib) { giveBack(mib); }, wakeAll});
+  host_->capacity.lendTo({[this](int64_t mib) { giveBack(mib); }, wakeAll});
 }
 
-Pools::~Pools() { host_.capacity.lendTo({}); }
+Pools::~Pools() {
+  if (host_ != nullptr) host_->capacity.lendTo({});
+}
 
 Task<> Pools::sweep() {
   const auto paths = co_await offload([&] {
@@ -163,6 +165,31 @@ PoolStatus Pools::status(const std::string& id) const {
   return status;
 }
 
+std::vector<store::PoolReport> Pools::report() const {
+  std::vector<store::PoolReport> reports;
+  for (const auto& [id, pool] : pools_) {
+    const PoolStatus figures = status(id);
+    reports.push_back({.id = id,
+                       .releaseDigest = figures.releaseDigest,
+                       .shape = pool->target.shape,
+                       .target = static_cast<int64_t>(figures.target),
+                       .warming = static_cast<int64_t>(figures.warming),
+                       .ready = static_cast<int64_t>(figures.ready),
+                       .claimed = static_cast<int64_t>(figures.claimed),
+                       .missed = static_cast<int64_t>(figures.missed),
+                       .problem = figures.problem});
+  }
+  return reports;
+}
+
+int64_t Pools::heldMib() const {
+  int64_t held = 0;
+  for (const auto& [id, pool] : pools_) {
+    held += std::ssize(pool->slots) * pool->target.shape.memoryMib;
+  }
+  return held;
+}
+
 Task<std::shared_ptr<Sandbox>> Pools::take(SandboxSpec spec, fs::path folder) {
   std::shared_ptr<Slot> slot;
   for (const auto& [id, pool] : pools_) {
@@ -204,14 +231,14 @@ void Pools::refill(const std::shared_ptr<Pool>& pool, size_t wanted) {
   for (size_t begun = 0; begun < target.refillPerTick && pool->slots.size() < wanted &&
                          pool->count(Slot::Phase::Warming) < target.mostWarming;
        ++begun) {
-    if (!host_.capacity.hasRoomFor(target.shape)) {
+    if (!host_->capacity.hasRoomFor(target.shape)) {
       pool->tally.problem = "the host has no room for more VMs of this shape";
       return;
     }
     const auto slot = pool->slots.emplace_back(std::make_shared<Slot>());
     const SandboxSpec spec{.release = target.release, .shape = target.shape};
-    slot->reservation = host_.capacity.count(target.shape);
-    slot->sandbox = std::make_shared<Sandbox>(host_, spec, folder_ / newId("pooled_"));
+    slot->reservation = host_->capacity.count(target.shape);
+    slot->sandbox = std::make_shared<Sandbox>(*host_, spec, folder_ / newId("pooled_"));
     pool->nextRefill = after(kTick);
     ++keeping_;
     spawn(keep(pool, slot));
@@ -245,10 +272,7 @@ Task<> Pools::keep(std::shared_ptr<Pool> pool, std::shared_ptr<Slot> slot) {
 }
 
 void Pools::giveBack(int64_t mib) {
-  int64_t held = 0;
-  for (const auto& [id, pool] : pools_)
-    held += std::ssize(pool->slots) * pool->target.shape.memoryMib;
-  if (held < mib) return;
+  if (heldMib() < mib) return;
   for (const auto& [id, pool] : pools_) {
     for (; mib > 0 && !pool->slots.empty(); mib -= pool->target.shape.memoryMib) {
       pool->drop(pool->slots.back());

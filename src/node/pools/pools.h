@@ -33,6 +33,8 @@ class Pools {
  public:
   // Their folders are in `folder`, which must be on the sandboxes' file system.
   Pools(Host& host, fs::path folder);
+  // Those of a gateway, which stay empty.
+  Pools() : closed_(true) {}
   ~Pools();
 
   // Ends the VMs that a crash left.
@@ -43,6 +45,9 @@ class Pools {
   // Replaces the earlier targets. VMs of another release or shape are ended.
   void setTargets(std::vector<PoolTarget> targets);
   PoolStatus status(const std::string& id) const;
+  std::vector<store::PoolReport> report() const;
+  // The memory that they would give back.
+  int64_t heldMib() const;
 
   // A running sandbox in `folder`, or null if no pool has a VM ready for it.
   Task<std::shared_ptr<Sandbox>> take(SandboxSpec spec, fs::path folder);
@@ -56,7 +61,7 @@ class Pools {
   Task<> keep(std::shared_ptr<Pool> pool, std::shared_ptr<Slot> slot);
   void giveBack(int64_t mib);
 
-  Host& host_;
+  Host* host_ = nullptr;
   fs::path folder_;
   std::map<std::string, std::shared_ptr<Pool>> pools_;
   size_t keeping_ = 0;
