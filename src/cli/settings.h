@@ -9,10 +9,37 @@
 #include "control/builds/options.h"
 #include "egress/policy/options.h"
 #include "image/oci/options.h"
+#include "store/objects/objects.h"
+#include "store/postgres.h"
 #include "store/warm_pool.h"
 #include "vmm/options.h"
 
 namespace sandlot::cli {
+
+// With PostgreSQL, All is a gateway and a node in one process. Without, it is a standalone server.
+enum class Role { All, Gateway, Node };
+inline constexpr auto kRoleNames = enumNames<Role>("all", "gateway", "node");
+
+enum class LogFormat { Text, Json };
+inline constexpr auto kLogFormatNames = enumNames<LogFormat>("text", "json");
+
+struct ClusterSettings {
+  fs::path secretFile;
+  std::string listen = "0.0.0.0:8070";  // Where a node takes the gateways' requests.
+  std::string advertise;                // A host, or a host and a port. Empty: as it listens.
+  std::string nodeName;                 // Empty: the host's name.
+  Duration lease = 30s;
+  int64_t cacheMib = 51200;  // What a node keeps of S3's objects beyond what its VMs need.
+};
+
+// What is empty comes from the pod's service account and environment.
+struct KubernetesSettings {
+  bool enabled = false;
+  std::string namespaceName;
+  std::string url;
+  fs::path tokenFile;
+  fs::path caFile;
+};
 
 // A server's settings: defaults, then the configuration file, then flags.
 struct Settings {
@@ -38,6 +65,20 @@ struct Settings {
   Duration attachTokenLifetime = 5min;
   std::vector<store::WarmPool> pools{{.templateName = "base", .least = 2, .most = 2}};
 
+  Role role = Role::All;
+  // What clients use for each listener, with no "/" at the end. Empty: this process's own.
+  std::string publicUrl;
+  std::string publicDataUrl;
+  LogFormat logFormat = LogFormat::Text;
+  std::string metricsListen;  // Empty: there is no such listener.
+  ClusterSettings cluster;
+  store::PostgresOptions postgres{.connections = 8};  // A process with a node opens only one.
+  store::S3Options s3;
+  KubernetesSettings kubernetes;
+
+  bool isInFleet() const { return !postgres.url.empty(); }
+  bool runsVms() const { return role != Role::Gateway; }
+  bool servesClients() const { return role != Role::Node; }
   // Where `sandlot install` puts programs.
   fs::path programsDir() const { return dataDir / "bin"; }
 };

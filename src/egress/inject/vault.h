@@ -16,6 +16,9 @@ class Vault {
   static std::optional<Vault> load(const fs::path& keyFile);
   static Vault create(const fs::path& keyFile);
 
+  // The key is 32 random bytes.
+  explicit Vault(std::string key) : key_(std::move(key)) {}
+
   // Tells one key from another, and reveals nothing of it.
   std::string keyId() const;
 
@@ -23,8 +26,12 @@ class Vault {
   // Code::FailedPrecondition if it was altered, or sealed under another key or for another owner.
   std::string unseal(std::string_view owner, std::string_view sealed) const;
 
+  // The same for another vault's key.
+  std::string wrap(const Vault& inner) const { return seal(kWrapOwner, inner.key_); }
+  Vault unwrap(std::string_view wrapped) const { return Vault(unseal(kWrapOwner, wrapped)); }
+
  private:
-  explicit Vault(std::string key) : key_(std::move(key)) {}
+  static constexpr std::string_view kWrapOwner = "vault key";
 
   std::string key_;
 };
