@@ -40,6 +40,8 @@ struct Services {
   control::Snapshots* snapshots = nullptr;
   control::WarmPools* pools = nullptr;
   control::Fleet* fleet = nullptr;  // Null on a standalone server.
+  // On a gateway: has the node that owns a sandbox delete it.
+  std::function<Task<>(std::string organizationId, std::string sandboxId)> deleteOnOwner;
 };
 
 http::Handler managementHandler(Services services);

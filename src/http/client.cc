@@ -16,12 +16,12 @@ struct Client::Pool {
   }
 
   std::vector<std::shared_ptr<Connection>> idle;
+  size_t limit = 0;
 };
 
 namespace {
 
 constexpr uint32_t kMaxHeadBytes = 256 * 1024;
-constexpr size_t kMaxIdleConnections = 16;
 
 // A server says nothing between requests, unless it is closing the connection.
 Task<> dropWhenClosed(std::weak_ptr<Client::Pool> weakPool,
@@ -68,7 +68,7 @@ class PooledCall final : public Call {
   ~PooledCall() override {
     if (takenOver_) return;
     const auto pool = pool_.lock();
-    if (pool && pool->idle.size() < kMaxIdleConnections && reusable_ && writer_.done() && reader_ &&
+    if (pool && pool->idle.size() < pool->limit && reusable_ && writer_.done() && reader_ &&
         reader_->done() && connection_->buffered().empty()) {
       pool->idle.push_back(connection_);
       spawn(dropWhenClosed(pool_, connection_));
@@ -80,6 +80,13 @@ class PooledCall final : public Call {
   Task<> write(std::string_view bytes) override { return writer_.write(bytes); }
   Task<> end() override { return writer_.end(); }
 
+  void hangUp() override {
+    reusable_ = false;
+    connection_->finish();
+  }
+
+  void onInterim(std::function<void(int)> listener) override { onInterim_ = std::move(listener); }
+
   Task<ResponseHead> response() override {
     while (true) {
       auto reader = Reader::make(*connection_, kind_);
@@ -89,7 +96,10 @@ class PooledCall final : public Call {
                     ECONNRESET);
       }
       const int status = head->response.status;
-      if (status / 100 == 1 && status != 101) continue;
+      if (status / 100 == 1 && status != 101) {
+        if (onInterim_) onInterim_(status);
+        continue;
+      }
       reusable_ = reusable_ && head->keepAlive && status != 101;
       reader_ = std::move(reader);
       co_return std::move(head->response);
@@ -122,6 +132,7 @@ class PooledCall final : public Call {
   Writer writer_;
   Reader::Kind kind_;
   std::unique_ptr<Reader> reader_;
+  std::function<void(int)> onInterim_;
   bool reusable_;
   bool takenOver_ = false;
 };
@@ -157,8 +168,10 @@ Client::Client(const Url& origin, fs::path trusted)
                   Origin{origin, std::move(trusted), nullptr})] { return dialOrigin(shared); },
              origin.authority) {}
 
-Client::Client(Dialer dialer, std::string host)
-    : dialer_(std::move(dialer)), host_(std::move(host)), pool_(std::make_shared<Pool>()) {}
+Client::Client(Dialer dialer, std::string host, size_t keptConnections)
+    : dialer_(std::move(dialer)), host_(std::move(host)), pool_(std::make_shared<Pool>()) {
+  pool_->limit = keptConnections;
+}
 
 Task<std::shared_ptr<Stream>> Client::dial() { return dialer_(); }
 

@@ -24,6 +24,11 @@ class Call {
   // Ends the request's body.
   virtual Task<> end() = 0;
 
+  // Closes the connection's sending side, which a server takes for a hang-up.
+  virtual void hangUp() = 0;
+
+  // The listener hears the status of each interim response that response() skips.
+  virtual void onInterim(std::function<void(int)> listener) = 0;
   // Skips interim responses other than 101.
   virtual Task<ResponseHead> response() = 0;
   // The response's body. Returns 0 at the end, and throws if it is cut off.
@@ -44,7 +49,7 @@ class Client {
   // Over TCP. For https it trusts the certificates in the given file, or else the system's.
   explicit Client(const Url& origin, fs::path trusted = {});
   // Over whatever streams the dialer opens.
-  Client(Dialer dialer, std::string host);
+  Client(Dialer dialer, std::string host, size_t keptConnections = 16);
 
   // A whole request and its whole response. If a kept connection turns out to be closed, a request
   // that is safe to repeat, by its method or its Idempotency-Key, goes over a new one.

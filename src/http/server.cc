@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/log.h"
+#include "http/peers.h"
 #include "http/server_exchange.h"
 #include "http/tcp.h"
 #include "http/tls.h"
@@ -15,6 +16,7 @@ struct Shared {
   ServerOptions options;
   Handler handler;
   std::optional<TlsAcceptor> tls;
+  TlsContext peers;
   std::optional<FdStream> listener;
   std::set<Accepted*> clients;
   Signal clientLeft;
@@ -26,6 +28,10 @@ Task<> handshake(Shared& server, Accepted& client) {
   if (server.tls) {
     const auto limit = closeAfter(client.socket, server.options.headTimeout);
     stream = co_await server.tls->accept(stream);
+  } else if (server.peers) {
+    const auto limit = closeAfter(client.socket, server.options.headTimeout);
+    probeOften(client.socket->descriptor());
+    stream = co_await acceptTls(stream, server.peers);
   }
   client.connection = std::make_shared<Connection>(stream);
 }
@@ -111,7 +117,7 @@ class ListeningServer final : public Server {
     Endpoint reachable = endpoint_;
     if (reachable.host == "0.0.0.0") reachable.host = "127.0.0.1";
     if (reachable.host == "::") reachable.host = "::1";
-    return (shared_->tls ? "https://" : "http://") + reachable.text();
+    return (shared_->tls || shared_->peers ? "https://" : "http://") + reachable.text();
   }
 
   Task<> stop(Duration grace) override {
@@ -150,6 +156,7 @@ Task<std::unique_ptr<Server>> Server::start(ServerOptions options, Handler handl
   shared->options = std::move(options);
   shared->handler = std::move(handler);
   if (shared->options.tls) co_await shared->tls.emplace(*shared->options.tls).refresh();
+  if (!shared->options.peerKey.empty()) shared->peers = peerContext(shared->options.peerKey);
   shared->listener.emplace(co_await listenTcp(endpoint));
   spawn(acceptClients(shared));
   co_return std::make_unique<ListeningServer>(shared);

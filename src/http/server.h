@@ -28,6 +28,8 @@ struct ServerOptions {
   Duration idleTimeout = 10min;       // Between requests. Longer than clients' pools keep them.
   // The JSON body for refusals that the server makes itself. Without it they are plain text.
   std::function<std::string(const Error&)> errorJson;
+  // In place of `tls`, for a server whose clients are its peers. See http/peers.h.
+  std::string peerKey;
 };
 
 // An HTTP/1.1 server.

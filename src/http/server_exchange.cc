@@ -10,6 +10,7 @@ namespace {
 
 // An unread body up to this size is skipped to keep the connection.
 constexpr uint64_t kSkippableBody = 1 << 20;
+constexpr std::string_view kAcknowledgement = "HTTP/1.1 102 Processing\r\n\r\n";
 
 }  // namespace
 
@@ -55,6 +56,7 @@ Task<bool> ServerExchange::serve(const Handler& handler) {
     co_await refuse(isTooLarge(*malformed) ? 431 : 400, *malformed);
     co_return false;
   }
+  if (!options_.peerKey.empty()) co_await client_.connection->write(kAcknowledgement);
   co_await run(handler);
   if (client_.lastRequest) co_return false;
   co_await discardBody();

@@ -7,12 +7,14 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 
+#include <boost/asio/as_tuple.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <map>
 
 #include "base/defer.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 
 namespace sandlot::http {
 namespace {
@@ -44,12 +46,12 @@ Fd openSocket(const addrinfo& address) {
   return Fd(socket(address.ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 }
 
-void setOption(const Fd& socket, int level, int name, int value) {
-  setsockopt(socket.get(), level, name, &value, sizeof value);
+void setOption(int socket, int level, int name, int value) {
+  setsockopt(socket, level, name, &value, sizeof value);
 }
 
 // Quiet streams have no time limit, so only probes can tell that a peer has vanished.
-void tune(const Fd& socket) {
+void tune(int socket) {
   setOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   setOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
@@ -65,12 +67,16 @@ Endpoint endpointOf(const sockaddr_storage& address, socklen_t size) {
 }
 
 // Returns an errno, or 0.
-Task<int> connectSocket(const Fd& socket, const addrinfo& address) {
+Task<int> connectSocket(const Fd& socket, const addrinfo& address, Deadline deadline) {
   if (connect(socket.get(), address.ai_addr, address.ai_addrlen) == 0) co_return 0;
   if (errno != EINPROGRESS) co_return errno;
   asio::posix::stream_descriptor watch(loopExecutor(), socket.get());
   const Defer release([&] { watch.release(); });
-  co_await watch.async_wait(watch.wait_write, asio::use_awaitable);
+  std::optional<Watchdog> limit;
+  if (deadline != kNever) limit.emplace(deadline, [&watch] { watch.cancel(); });
+  const auto [cancelled] =
+      co_await watch.async_wait(watch.wait_write, asio::as_tuple(asio::use_awaitable));
+  if (cancelled) co_return ETIMEDOUT;
   int failure = 0;
   socklen_t size = sizeof failure;
   getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &failure, &size);
@@ -118,7 +124,7 @@ Task<Fd> listenTcp(Endpoint endpoint) {
   for (const addrinfo* address = addresses.get(); address; address = address->ai_next) {
     Fd socket = openSocket(*address);
     if (socket) {
-      setOption(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+      setOption(socket.get(), SOL_SOCKET, SO_REUSEADDR, 1);
       if (bind(socket.get(), address->ai_addr, address->ai_addrlen) == 0 &&
           listen(socket.get(), SOMAXCONN) == 0) {
         co_return socket;
@@ -141,20 +147,24 @@ Fd acceptTcp(int listener, Endpoint& peer) {
   Fd socket(accept4(listener, reinterpret_cast<sockaddr*>(&address), &size,
                     SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) return socket;
-  tune(socket);
+  tune(socket.get());
   peer = endpointOf(address, size);
   return socket;
 }
 
 Task<std::shared_ptr<Stream>> connectTcp(Endpoint endpoint) {
+  co_return co_await connectTcp(std::move(endpoint), kNever);
+}
+
+Task<std::shared_ptr<FdStream>> connectTcp(Endpoint endpoint, Deadline deadline) {
   const Addresses addresses = co_await resolve(endpoint);
   int failure = 0;
   for (const addrinfo* address = addresses.get(); address; address = address->ai_next) {
     Fd socket = openSocket(*address);
     failure = errno;
     if (!socket) continue;
-    tune(socket);
-    failure = co_await connectSocket(socket, *address);
+    tune(socket.get());
+    failure = co_await connectSocket(socket, *address, deadline);
     if (failure == 0) co_return std::make_shared<FdStream>(std::move(socket));
   }
   throw Error(
@@ -178,6 +188,12 @@ bool peerHasClosed(int socket) {
 bool hasSentAll(int socket) {
   int unsent = 0;
   return ioctl(socket, SIOCOUTQNSD, &unsent) == 0 && unsent == 0;
+}
+
+void probeOften(int socket) {
+  setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 5);
+  setOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 2);
+  setOption(socket, IPPROTO_TCP, TCP_KEEPCNT, 5);
 }
 
 void resetOnClose(int socket) {

@@ -13,12 +13,15 @@ Task<Fd> listenTcp(Endpoint endpoint);
 Fd acceptTcp(int listener, Endpoint& peer);
 // Tries each address of the host in turn.
 Task<std::shared_ptr<Stream>> connectTcp(Endpoint endpoint);
+Task<std::shared_ptr<FdStream>> connectTcp(Endpoint endpoint, Deadline deadline);
 
 Endpoint localEndpoint(int socket);
 // Whether the peer has closed its side. Input need not have been read.
 bool peerHasClosed(int socket);
 // Whether all that was written has gone out, acknowledged or not.
 bool hasSentAll(int socket);
+// Has a quiet connection fail within about 15 seconds of its peer's vanishing, not in minutes.
+void probeOften(int socket);
 // Makes closing the socket reset the connection.
 void resetOnClose(int socket);
 
