@@ -2,8 +2,8 @@ sandlot_library(base GUEST
   SOURCES error.cc fd.cc files.cc text.cc time.cc)
 
 sandlot_library(async
-  SOURCES asio.cc async.cc crypto.cc ids.cc json.cc log.cc process.cc sparse.cc stream.cc
-          unix_socket.cc watchdog.cc
+  SOURCES asio.cc async.cc crypto.cc ids.cc json.cc log.cc metrics.cc process.cc sparse.cc
+          stream.cc unix_socket.cc watchdog.cc
   LINKS sandlot_base Boost::headers Boost::json fmt::fmt OpenSSL::Crypto spdlog::spdlog
         Threads::Threads)
 target_compile_definitions(sandlot_async PUBLIC
