@@ -44,13 +44,15 @@ class Value {
 using Row = std::vector<Value>;
 
 // Runs SQL, off the event loop. Keep to what both SQLite and PostgreSQL accept; parameters are
-// $1, $2 and so on.
+// $1, $2 and so on. A statement without rows may report its failure only at a later one.
 class Transaction {
  public:
   virtual ~Transaction() = default;
   virtual std::vector<Row> run(const std::string& sql, const Row& parameters = {}) = 0;
   // The end of a SELECT that locks its rows, and leaves out those that others have locked.
   virtual std::string_view skipLocked() const { return ""; }
+  // The time by the database's clock, which all processes of a fleet share.
+  virtual Time clock() { return now(); }
   // For Database::listen, in every process, once the transaction has been committed.
   virtual void announce(std::string_view channel, std::string_view payload) = 0;
 };
@@ -66,7 +68,8 @@ enum class Need { Ordinary, Essential };
 // The work runs on another thread, so it may touch only its caller's own variables. An exception
 // undoes it. Transactions are serializable, so the work may be run again from its start and must
 // not add to what an earlier try left in those variables. With one connection they run in the order
-// in which they are awaited. A database that cannot be reached is Code::ServiceUnavailable.
+// in which they are awaited. A database that cannot be reached is Code::ServiceUnavailable,
+// and a write that fails so may have been committed all the same.
 class Database {
  public:
   virtual ~Database() = default;

@@ -4,15 +4,12 @@
 #include <unordered_map>
 
 #include "base/defer.h"
+#include "store/audience.h"
 #include "store/database.h"
+#include "store/schema.h"
 
 namespace sandlot::store {
 namespace {
-
-// The schema's version is the number of these that have been applied. Released ones never change.
-constexpr const char* kMigrations[] = {
-#include "migrations.inc"
-};
 
 // Set aside for the log, so that deletes can still be recorded once the disk is full.
 constexpr off_t kLogReserve = 16 << 20;
@@ -31,12 +28,7 @@ class Sqlite final : public Database, private Transaction {
     check(result);
     sqlite3_busy_timeout(opened, 5000);
     const auto version = static_cast<size_t>(run("PRAGMA user_version").at(0).at(0).number());
-    if (version > std::size(kMigrations)) {
-      throw Error(Code::FailedPrecondition,
-                  fmt::format("{} has schema {}, and this Sandlot knows up to {}; use the newer "
-                              "Sandlot that wrote it",
-                              path.string(), version, std::size(kMigrations)));
-    }
+    refuseNewerSchema(path.string(), version);
     script("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON");
     sqlite3_wal_hook(opened, afterCommit, this);
     inTransaction(Durability::PowerCut, Need::Essential, [&](Transaction&) { migrate(version); });
@@ -69,8 +61,13 @@ class Sqlite final : public Database, private Transaction {
     return rows;
   }
 
-  void announce(std::string_view, std::string_view) override {}
-  void listen(std::string, Listener) override {}
+  void announce(std::string_view channel, std::string_view payload) override {
+    announced_.emplace_back(channel, payload);
+  }
+
+  void listen(std::string channel, Listener listener) override {
+    audience_.add(std::move(channel), std::move(listener));
+  }
 
   void inTransaction(std::optional<Durability> durability, Need need, const Job& job) {
     if (durability && logIsStuck_) checkpoint();
@@ -82,6 +79,7 @@ class Sqlite final : public Database, private Transaction {
     run(durability ? "BEGIN IMMEDIATE" : "BEGIN");
     Defer undo([&] { sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr); });
     const auto changesBefore = sqlite3_total_changes64(connection_.get());
+    announced_.clear();
     job(*this);
     if (logIsStuck_ && need == Need::Ordinary &&
         sqlite3_total_changes64(connection_.get()) != changesBefore) {
@@ -90,6 +88,7 @@ class Sqlite final : public Database, private Transaction {
     }
     run("COMMIT");
     undo.dismiss();
+    for (const auto& [channel, payload] : announced_) audience_.tell(channel, payload);
   }
 
   static int afterCommit(void* self, sqlite3*, const char*, int pages) {
@@ -103,8 +102,8 @@ class Sqlite final : public Database, private Transaction {
   }
 
   void migrate(size_t applied) {
-    for (; applied < std::size(kMigrations); ++applied) {
-      script(kMigrations[applied]);
+    for (; applied < migrations().size(); ++applied) {
+      script(migrations()[applied]);
       script(fmt::format("PRAGMA user_version = {}", applied + 1).c_str());
     }
   }
@@ -156,6 +155,8 @@ class Sqlite final : public Database, private Transaction {
   std::unordered_map<std::string, Statement> statements_;
   std::optional<Durability> durability_;
   bool logIsStuck_ = false;
+  std::vector<std::pair<std::string, std::string>> announced_;
+  Audience audience_;
   Workers thread_{1};
 };
 
