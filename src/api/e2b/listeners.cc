@@ -118,6 +118,8 @@ Task<> serveSandbox(const Services& services, http::Exchange& exchange, Destinat
 
 }  // namespace
 
+Router managementRoutes() { return makeRouter(); }
+
 Task<std::optional<Reply>> serveManagement(const Services& services, http::Exchange& exchange) {
   try {
     // A sandbox's page on this origin could act with whatever a browser keeps for it.
