@@ -8,6 +8,7 @@
 #include "cli/secrets/commands.h"
 #include "cli/server.h"
 #include "cli/snapshots/commands.h"
+#include "cli/supervise.h"
 #include "cli/templates/commands.h"
 
 namespace sandlot::cli {
@@ -192,6 +193,7 @@ void declareCommands(Commands& commands) {
   declareSecretCommands(commands);
   commands.heading("This host");
   declareHost(commands);
+  declareSupervise(commands);
   commands.family("admin", "Operate a running server");
   declarePoolCommands(commands);
 }

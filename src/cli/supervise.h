@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cli/options.h"
+
+namespace sandlot::cli {
+
+// `sandlot supervise`.
+void declareSupervise(Commands& commands);
+
+}  // namespace sandlot::cli
