@@ -1,17 +1,13 @@
-{{- $name := printf "%s-gateway" .Release.Name }}
+{{- $name := printf "%s-gateway" (include "sandlot.name" .) }}
 {{- $clusterName := printf "%s:%s" .Release.Namespace $name -}}
 # Only gateways talk to Kubernetes. They can read no secret, and change no spec.
-apiVersion: v1
-kind: ServiceAccount
-metadata:
-  name: {{ $name }}
-  namespace: {{ .Release.Namespace }}
----
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "sandlot.labels" . | nindent 4 }}
 rules:
   - apiGroups: [sandlot.dev]
     resources: [sandboxtemplates]
@@ -36,6 +32,8 @@ kind: RoleBinding
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "sandlot.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}
@@ -45,6 +43,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ $clusterName | quote }}
+  labels:
+    {{- include "sandlot.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
     resources: [nodes]
@@ -54,6 +54,8 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: {{ $clusterName | quote }}
+  labels:
+    {{- include "sandlot.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $clusterName | quote }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}
