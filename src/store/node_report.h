@@ -33,6 +33,7 @@ struct NodeReport {
   int64_t vms = 0;                 // Of sandboxes.
   std::set<std::string> releases;  // The digests of those that it can start with no download.
   std::vector<PoolReport> pools;
+  bool isStopping = false;
 
   bool operator==(const NodeReport&) const = default;
 };

@@ -12,6 +12,9 @@ enum class NodeMode { Active, Cordoned, Draining, Terminated };
 inline constexpr auto kNodeModeNames =
     enumNames<NodeMode>("active", "cordoned", "draining", "terminated");
 
+// Carries the id of a node that has come or gone, or has another mode.
+inline constexpr std::string_view kNodesChannel = "nodes";
+
 struct Node {
   std::string id;    // "node_...", kept in its data folder.
   std::string name;  // Its host's, or its Kubernetes node's. An earlier node may have had it too.
@@ -23,7 +26,7 @@ struct Node {
   Time createdAt;
   NodeReport report;
 
-  bool takesSandboxes() const { return mode == NodeMode::Active && !isLost; }
+  bool takesSandboxes() const { return mode == NodeMode::Active && !isLost && !report.isStopping; }
 };
 
 // Adds the node or renews its lease, by the database's clock, and returns it as it is then. Its
@@ -31,7 +34,7 @@ struct Node {
 Node renewNode(Transaction& transaction, const Node& node, Duration lease);
 // Oldest first.
 std::vector<Node> listNodes(Transaction& transaction);
-// The newest of that name, unless one has that id.
+// The last one seen of that name, unless one has that id.
 std::optional<Node> findNode(Transaction& transaction, const std::string& idOrName);
 void setNodeMode(Transaction& transaction, const std::string& id, NodeMode mode,
                  std::string_view setBy);

@@ -59,6 +59,8 @@ Operation operationFromRow(const Row& row) {
   return operation;
 }
 
+}  // namespace
+
 std::vector<Operation> selectOperations(Transaction& transaction, const std::string& condition,
                                         const Row& parameters) {
   std::vector<Operation> operations;
@@ -70,8 +72,6 @@ std::vector<Operation> selectOperations(Transaction& transaction, const std::str
   }
   return operations;
 }
-
-}  // namespace
 
 void saveOperation(Transaction& transaction, const Operation& operation) {
   transaction.run(
@@ -88,6 +88,19 @@ std::optional<Operation> findOperation(Transaction& transaction, const std::stri
 
 std::vector<Operation> unfinishedOperations(Transaction& transaction) {
   return selectOperations(transaction, "completed_at IS NULL ORDER BY id", {});
+}
+
+std::vector<Operation> unfinishedOperationsOf(Transaction& transaction,
+                                              const std::string& sandboxId) {
+  return selectOperations(transaction, "completed_at IS NULL AND sandbox_id = $1 ORDER BY id",
+                          {sandboxId});
+}
+
+std::vector<Operation> unfinishedOperationsOn(Transaction& transaction, const std::string& nodeId) {
+  return selectOperations(transaction,
+                          "completed_at IS NULL AND EXISTS (SELECT 1 FROM sandboxes "
+                          "WHERE sandboxes.id = sandbox_id AND node_id = $1) ORDER BY id",
+                          {nodeId});
 }
 
 std::vector<Operation> endedOperations(Transaction& transaction, const std::string& sandboxId,

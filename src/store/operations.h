@@ -37,11 +37,20 @@ struct Operation {
   Time updatedAt() const { return events.back().time; }
 };
 
+// In a fleet, it carries the id of each operation that has changed.
+inline constexpr std::string_view kOperationsChannel = "operations";
+
 // Inserts or replaces.
 void saveOperation(Transaction& transaction, const Operation& operation);
 std::optional<Operation> findOperation(Transaction& transaction, const std::string& id);
+// Those that meet an SQL condition on the table's columns.
+std::vector<Operation> selectOperations(Transaction& transaction, const std::string& condition,
+                                        const Row& parameters);
 // In the order of their acceptance.
 std::vector<Operation> unfinishedOperations(Transaction& transaction);
+std::vector<Operation> unfinishedOperationsOf(Transaction& transaction,
+                                              const std::string& sandboxId);
+std::vector<Operation> unfinishedOperationsOn(Transaction& transaction, const std::string& nodeId);
 // The first `limit` of a sandbox's that ended at `since` or later, in the order of their ends.
 std::vector<Operation> endedOperations(Transaction& transaction, const std::string& sandboxId,
                                        Time since, size_t limit);

@@ -10,6 +10,7 @@ namespace {
 json::object toDocument(const Snapshot& snapshot) {
   return {{"has_memory", snapshot.hasMemory},
           {"size_bytes", snapshot.sizeBytes},
+          {"platform", snapshot.platform},
           {"template_name", snapshot.templateName},
           {"shape", vmm::toJson(snapshot.shape)},
           {"environment", json::value_from(snapshot.environment)},
@@ -26,6 +27,7 @@ Snapshot snapshotFromRow(const Row& row) {
           .tier = kTierNames.find(row[4].text()).value(),
           .hasMemory = get<bool>(document, "has_memory"),
           .sizeBytes = get<uint64_t>(document, "size_bytes"),
+          .platform = getOptional<std::string>(document, "platform").value_or(""),
           .templateName = getText(document, "template_name"),
           .templateDigest = row[5].text(),
           .shape = vmm::shapeFromJson(document.at("shape")),

@@ -22,6 +22,7 @@ struct Snapshot {
   Tier tier = Tier::Manual;
   bool hasMemory = true;
   uint64_t sizeBytes = 0;
+  std::string platform;  // vmm::Platform::describe() of its memory, for placement.
 
   // Its sandbox's, for those that start from it.
   std::string templateName;
