@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/ids.h"
-#include "base/log.h"
 #include "base/text.h"
+#include "control/fleet/remote_sandboxes.h"
 #include "control/lifecycle/access.h"
 #include "control/lifecycle/deadlines.h"
 #include "control/lifecycle/runner.h"
@@ -25,39 +25,22 @@ bool isBeingCreated(const Entry& entry) {
   return first.action == Action::Create && !first.ended();
 }
 
-Task<> ignoringResult(Task<store::Operation> task) { co_await std::move(task); }
-
-// Accesses move deadlines without being saved.
-void refreshDeadlines(std::vector<store::Sandbox>& page, const Runner& runner) {
-  for (store::Sandbox& record : page) {
-    const auto entry = runner.find(record.id);
-    if (entry && entry->record.state == record.state) record.expiresAt = entry->record.expiresAt;
-  }
-}
-
 }  // namespace
 
 Sandboxes::Sandboxes(store::Database& database, node::Node& node, Templates& templates,
                      NetworkPolicies& policies)
     : database_(database),
       node_(node),
+      templates_(templates),
       runner_(std::make_unique<Runner>(database, node, templates, policies)) {}
 
 Sandboxes::~Sandboxes() = default;
 
-Task<> Sandboxes::recover() {
-  co_await runner_->recover();
-  for (const auto& entry : runner_->entries()) {
-    if (dueAction(*entry)) continue;  // Its deadline passed while no server ran.
-    const auto before = entry->record.stateBeforeShutdown;
-    if (!before) continue;
-    json::object arguments;
-    if (before == State::Paused) arguments[kStayPaused] = true;
-    const auto failure =
-        co_await attempt(ignoringResult(runner_->accept(entry, Action::Restore, arguments)));
-    if (failure) log::warning("{} stays suspended: {}", entry->record.id, failure->what());
-  }
+void Sandboxes::joinFleet(Fleet& fleet) {
+  remote_ = std::make_unique<RemoteSandboxes>(database_, fleet, templates_);
 }
+
+Task<> Sandboxes::recover() { return runner_->recover(); }
 
 Task<> Sandboxes::shutDown(bool keepRunning) {
   shuttingDown_ = true;
@@ -120,7 +103,16 @@ Task<store::Operation> Sandboxes::create(Caller caller, NewSandbox request,
                    .createdAt = time,
                    .startedAt = time,
                    .updatedAt = time};
+  if (remote_) co_return co_await remote_->create(entry->record, key);
   co_return co_await runner_->accept(entry, Action::Create, json::object(), key);
+}
+
+Task<store::Operation> Sandboxes::recoverLost(Caller caller, std::string id,
+                                              store::IdempotencyKey key) {
+  if (remote_) co_return co_await remote_->recover(caller, id, key);
+  co_await require(caller, id);
+  throw Error(Code::Conflict,
+              "only a fleet has sandboxes whose node is lost; `start` runs one that has failed");
 }
 
 Task<store::Operation> Sandboxes::submit(Caller caller, std::string id, Action action,
@@ -137,8 +129,9 @@ Task<store::Operation> Sandboxes::update(Caller caller, std::string id, json::ob
 Task<store::Operation> Sandboxes::submit(Caller caller, std::string id, Action action,
                                          json::object arguments, store::IdempotencyKey key) {
   refuseIfShuttingDown();
-  auto entry = runner_->find(id);
-  if (!entry || entry->record.organizationId != caller.organizationId) {
+  auto entry = find(caller, id);
+  if (!entry && remote_) co_return co_await remote_->submit(caller, id, action, arguments, key);
+  if (!entry) {
     // The key may be that of an operation from before the sandbox was deleted.
     entry = std::make_shared<Entry>();
     entry->record = {.id = id, .organizationId = caller.organizationId, .state = State::Deleted};
@@ -168,17 +161,26 @@ Task<store::Operation> Sandboxes::operationAfter(Caller caller, std::string id, 
   if (record == nullptr || record->organizationId != caller.organizationId) {
     throw Error(Code::NotFound, fmt::format("there is no operation {}", quote(id)));
   }
-  while (live && !record->ended() && record->events.size() <= seen &&
-         Deadline::clock::now() < deadline) {
-    co_await live->changed.wait(deadline);
+  while (!record->ended() && record->events.size() <= seen && Deadline::clock::now() < deadline) {
+    if (live && !live->isGone) {
+      co_await live->changed.wait(deadline);
+    } else if (remote_) {
+      co_return co_await remote_->follow(id, seen, deadline);
+    } else {
+      break;
+    }
   }
   co_return *record;
 }
 
 Task<store::Sandbox> Sandboxes::get(Caller caller, std::string id) {
-  const auto entry = require(caller, id);
+  const auto entry = find(caller, id);
+  if (!entry && !remote_) throw noSuchSandbox(id);
+  if (!entry) co_return co_await remote_->get(caller, id);
   entry->noteOngoingUse();
-  co_return entry->record;
+  store::Sandbox record = entry->record;
+  if (remote_) showMove(record);
+  co_return record;
 }
 
 Task<std::vector<store::Sandbox>> Sandboxes::list(Caller caller, store::SandboxFilter filter,
@@ -187,8 +189,7 @@ Task<std::vector<store::Sandbox>> Sandboxes::list(Caller caller, store::SandboxF
   auto page = co_await database_.read([&](store::Transaction& transaction) {
     return store::listSandboxes(transaction, caller.organizationId, filter, after, limit);
   });
-  refreshDeadlines(page, *runner_);
-  co_return page;
+  co_return co_await withNews(std::move(page));
 }
 
 Task<std::vector<store::Sandbox>> Sandboxes::listByStart(Caller caller, store::SandboxFilter filter,
@@ -197,28 +198,38 @@ Task<std::vector<store::Sandbox>> Sandboxes::listByStart(Caller caller, store::S
   auto page = co_await database_.read([&](store::Transaction& transaction) {
     return store::listSandboxes(transaction, caller.organizationId, filter, order);
   });
-  refreshDeadlines(page, *runner_);
+  co_return co_await withNews(std::move(page));
+}
+
+Task<std::vector<store::Sandbox>> Sandboxes::withNews(std::vector<store::Sandbox> page) {
+  for (store::Sandbox& record : page) {
+    // Accesses move deadlines without being saved.
+    const auto entry = runner_->find(record.id);
+    if (entry && entry->record.state == record.state) record.expiresAt = entry->record.expiresAt;
+  }
+  if (remote_) co_await remote_->markLost(page);
   co_return page;
 }
 
 Task<std::vector<store::Operation>> Sandboxes::history(Caller caller, std::string id, Time since,
                                                        size_t limit) {
-  require(caller, id);
+  co_await get(caller, id);
   co_return co_await database_.read([&](store::Transaction& transaction) {
     return store::endedOperations(transaction, id, since, limit);
   });
 }
 
 Task<store::Sandbox> Sandboxes::settled(Caller caller, std::string id) {
-  const auto entry = require(caller, id);
+  const auto entry = co_await require(caller, id);
   while (!entry->queue.empty()) co_await entry->changed.wait();
+  if (entry->isGone) throw store::movedAway(id);
   if (entry->record.state == State::Deleted) throw noSuchSandbox(id);
   co_return entry->record;
 }
 
 Task<bool> Sandboxes::keepRunning(Caller caller, std::string id, Duration timeout, bool afresh) {
   const store::Sandbox before = co_await settled(caller, id);
-  const auto entry = require(caller, id);
+  const auto entry = co_await require(caller, id);
   if (entry->record.state == State::Running && entry->queue.empty()) {
     entry->noteAccess();
     entry->extendDeadline(timeout);
@@ -244,7 +255,7 @@ Task<bool> Sandboxes::keepRunning(Caller caller, std::string id, Duration timeou
 
 Task<store::Sandbox> Sandboxes::setTimeout(Caller caller, std::string id, Duration timeout,
                                            store::IdempotencyKey key) {
-  const auto entry = require(caller, id);
+  const auto entry = co_await require(caller, id);
   store::Sandbox& record = entry->record;
   if (!record.expiry) {
     throw Error(Code::FailedPrecondition,
@@ -274,12 +285,12 @@ Task<store::Sandbox> Sandboxes::setTimeout(Caller caller, std::string id, Durati
 }
 
 Task<std::string> Sandboxes::console(Caller caller, std::string id) {
-  require(caller, id);
+  co_await require(caller, id);
   co_return co_await node_.console(id);
 }
 
 Task<store::Sandbox> Sandboxes::requireReachable(Caller caller, std::string id, Use use) {
-  const auto entry = require(caller, id);
+  const auto entry = co_await require(caller, id);
   if (!isHeadedForRunning(*entry) && !wakesFor(*entry, use)) {
     throw notRunning(id, entry->record.state);
   }
@@ -289,9 +300,10 @@ Task<store::Sandbox> Sandboxes::requireReachable(Caller caller, std::string id, 
 
 Task<Access> Sandboxes::access(Caller caller, std::string id, Deadline deadline, bool mayWake,
                                Use use) {
-  const auto entry = require(caller, id);
+  const auto entry = co_await require(caller, id);
   const link::Agent agent(endpointOf(entry, node_, use));
   while (entry->record.state != State::Running || isBeingCreated(*entry)) {
+    if (entry->isGone) throw store::movedAway(id);
     if (Deadline::clock::now() >= deadline && entry->record.state != State::Running &&
         isHeadedForRunning(*entry)) {
       throw Error(Code::ServiceUnavailable, fmt::format("the sandbox is still {}; try again",
@@ -312,10 +324,10 @@ Task<Access> Sandboxes::access(Caller caller, std::string id, Deadline deadline,
 Task<State> Sandboxes::waitWhile(std::string id, State state, Deadline deadline) {
   const auto entry = runner_->find(id);
   if (!entry) co_return State::Deleted;
-  while (entry->record.state == state && Deadline::clock::now() < deadline) {
+  while (entry->record.state == state && !entry->isGone && Deadline::clock::now() < deadline) {
     co_await entry->changed.wait(deadline);
   }
-  co_return entry->record.state;
+  co_return entry->isGone ? State::Migrating : entry->record.state;
 }
 
 const store::Sandbox* Sandboxes::findReachable(const std::string& id) const {
@@ -330,10 +342,18 @@ std::vector<std::string> Sandboxes::ids() const {
   return all;
 }
 
-std::shared_ptr<Entry> Sandboxes::require(const Caller& caller, const std::string& id) const {
+std::shared_ptr<Entry> Sandboxes::find(const Caller& caller, const std::string& id) const {
   auto entry = runner_->find(id);
-  if (!entry || entry->record.organizationId != caller.organizationId) throw noSuchSandbox(id);
-  return entry;
+  return entry && entry->record.organizationId == caller.organizationId ? entry : nullptr;
+}
+
+Task<std::shared_ptr<Entry>> Sandboxes::require(const Caller& caller, const std::string& id) {
+  const auto entry = find(caller, id);
+  while (entry && entry->isLeaving) co_await entry->changed.wait();
+  if (entry && !entry->isGone) co_return entry;
+  if (!remote_) throw noSuchSandbox(id);
+  const store::Sandbox record = co_await remote_->get(caller, id);
+  throw record.reason == kNodeLost ? nodeLost(id) : store::movedAway(id);
 }
 
 void Sandboxes::refuseIfShuttingDown() const {

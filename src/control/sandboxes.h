@@ -38,7 +38,9 @@ struct Access {
 };
 
 struct Entry;
+class Fleet;
 class NetworkPolicies;
+class RemoteSandboxes;
 class Runner;
 
 // Every sandbox and the operations on it. An unknown, deleted or foreign id is Code::NotFound.
@@ -47,6 +49,12 @@ class Sandboxes {
   Sandboxes(store::Database& database, node::Node& node, Templates& templates,
             NetworkPolicies& policies);
   ~Sandboxes();
+
+  // Call it first, in every process of a fleet. Creates, submit(), and reads of records and
+  // operations then work for all its sandboxes. All else throws store::movedAway() for another
+  // node's, or nodeLost().
+  void joinFleet(Fleet& fleet);
+  Runner& runner() { return *runner_; }
 
   // Squares the records with what really runs, and carries on with unfinished operations.
   Task<> recover();
@@ -66,6 +74,9 @@ class Sandboxes {
   // lifecycle/settings.h names the members of `changes`.
   Task<store::Operation> update(Caller caller, std::string id, json::object changes,
                                 store::IdempotencyKey key);
+
+  // Starts a new sandbox from the last save of one whose node is lost.
+  Task<store::Operation> recoverLost(Caller caller, std::string id, store::IdempotencyKey key);
 
   // As it is once it has ended, or at the deadline.
   Task<store::Operation> operation(Caller caller, std::string id, Deadline deadline = {});
@@ -113,13 +124,19 @@ class Sandboxes {
   std::vector<std::string> ids() const;
 
  private:
-  std::shared_ptr<Entry> require(const Caller& caller, const std::string& id) const;
+  // Null unless this process has it.
+  std::shared_ptr<Entry> find(const Caller& caller, const std::string& id) const;
+  // It waits for the outcome of a move.
+  Task<std::shared_ptr<Entry>> require(const Caller& caller, const std::string& id);
+  Task<std::vector<store::Sandbox>> withNews(std::vector<store::Sandbox> page);
   Task<> suspendForShutdown(std::shared_ptr<Entry> entry);
   void refuseIfShuttingDown() const;
 
   store::Database& database_;
   node::Node& node_;
+  Templates& templates_;
   std::unique_ptr<Runner> runner_;
+  std::unique_ptr<RemoteSandboxes> remote_;  // Null on a standalone server.
   bool shuttingDown_ = false;
 };
 

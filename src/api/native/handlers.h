@@ -14,16 +14,19 @@ Task<Reply> getPublicApi(const Call& call);
 Task<Reply> getFullApi(const Call& call);
 
 // sandboxes.cc
+json::object describeSandbox(const Services& services, const store::Sandbox& sandbox);
 Task<Reply> createSandbox(const Call& call);
 Task<Reply> listSandboxes(const Call& call);
 Task<Reply> getSandbox(const Call& call);
 Task<Reply> updateSandbox(const Call& call);
 Task<Reply> submitAction(const Call& call, store::Action action);
+Task<Reply> recoverSandbox(const Call& call);
 Task<Reply> setTimeout(const Call& call);
 Task<Reply> getStats(const Call& call);
 Task<Reply> getConsole(const Call& call);
 
 // operations.cc
+json::object describeOperation(const store::Operation& operation);
 Task<Reply> getOperation(const Call& call);
 Task<Reply> getOperationEvents(const Call& call);
 // The 202 for an operation, once it has ended or the client's wait has.

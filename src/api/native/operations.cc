@@ -45,24 +45,6 @@ json::value result(const Operation& operation) {
   return result;
 }
 
-json::object toJson(const Operation& operation) {
-  const std::string_view state = store::kOperationStateNames[operation.state];
-  return {{"id", operation.id},
-          {"kind", kindOf(operation)},
-          {"state", state},
-          {"target_type", "sandbox"},
-          {"target_id", operation.sandboxId},
-          {"progress_message", fmt::format("{} {}", store::kActionNames[operation.action], state)},
-          {"terminal_error_code",
-           textOrNull(operation.error ? kCodeNames[operation.error->code()] : "")},
-          {"terminal_error", terminalError(operation)},
-          {"result", result(operation)},
-          {"created_at", formatTime(operation.createdAt)},
-          {"started_at", timeOrNull(operation.startedAt)},
-          {"completed_at", timeOrNull(operation.completedAt)},
-          {"updated_at", formatTime(operation.updatedAt())}};
-}
-
 json::object eventAt(const Operation& operation, size_t index) {
   json::object content{{"kind", kindOf(operation)}, {"target_id", operation.sandboxId}};
   if (operation.ended() && index + 1 == operation.events.size()) {
@@ -105,11 +87,29 @@ Task<> streamEvents(const Call& call, Operation operation) {
 
 }  // namespace
 
+json::object describeOperation(const Operation& operation) {
+  const std::string_view state = store::kOperationStateNames[operation.state];
+  return {{"id", operation.id},
+          {"kind", kindOf(operation)},
+          {"state", state},
+          {"target_type", "sandbox"},
+          {"target_id", operation.sandboxId},
+          {"progress_message", fmt::format("{} {}", store::kActionNames[operation.action], state)},
+          {"terminal_error_code",
+           textOrNull(operation.error ? kCodeNames[operation.error->code()] : "")},
+          {"terminal_error", terminalError(operation)},
+          {"result", result(operation)},
+          {"created_at", formatTime(operation.createdAt)},
+          {"started_at", timeOrNull(operation.startedAt)},
+          {"completed_at", timeOrNull(operation.completedAt)},
+          {"updated_at", formatTime(operation.updatedAt())}};
+}
+
 Task<Reply> getOperation(const Call& call) {
   const std::string id = call.id("id", "op_");
   const Operation operation =
       co_await call.services.sandboxes.operation(call.caller, id, call.preferredDeadline());
-  co_return jsonReply(200, toJson(operation));
+  co_return jsonReply(200, describeOperation(operation));
 }
 
 Task<Reply> getOperationEvents(const Call& call) {
@@ -126,7 +126,7 @@ Task<Reply> accepted(const Call& call, Operation operation) {
     operation = co_await call.services.sandboxes.operation(call.caller, operation.id, deadline);
   }
   json::object answer{{"operation_id", operation.id}, {"sandbox_id", operation.sandboxId}};
-  if (operation.ended()) answer["operation"] = toJson(operation);
+  if (operation.ended()) answer["operation"] = describeOperation(operation);
   co_return jsonReply(202, answer);
 }
 

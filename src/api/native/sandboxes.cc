@@ -36,39 +36,12 @@ json::value effectiveResources(const vmm::Shape& shape) {
 
 json::object readiness(const store::Sandbox& sandbox) {
   const std::string state(store::kStateNames[sandbox.state]);
+  const char* status = sandbox.state == State::Running ? "true" : "false";
   return {{"condition_type", "ready"},
-          {"status", sandbox.state == State::Running ? "true" : "false"},
+          {"status", sandbox.reason == control::kNodeLost ? "unknown" : status},
           {"reason", sandbox.reason.empty() ? state : sandbox.reason},
           {"message",
            sandbox.message.empty() ? "the sandbox is " + state : validUtf8(sandbox.message)}};
-}
-
-json::object toJson(const Services& services, const store::Sandbox& sandbox) {
-  json::object record{
-      {"id", sandbox.id},
-      {"name", orNull(sandbox.name)},
-      {"state", store::kStateNames[sandbox.state]},
-      {"failure_code", textOrNull(sandbox.state == State::Failed ? "runtime_failure" : "")},
-      {"conditions", json::array()},
-      {"template", sandbox.templateReference},
-      {"template_digest", textOrNull(sandbox.templateDigest)},
-      {"resources", toJson(sandbox.requested)},
-      {"effective_resources", effectiveResources(sandbox.shape)},
-      {"metadata", sandbox.metadata},
-      {"vmm", textOrNull(sandbox.vmm)},
-      {"runtime", textOrNull(sandbox.vmm)},
-      {"isolation", textOrNull(sandbox.isolation)},
-      {"started_from", textOrNull(sandbox.startedFrom)},
-      {"expires_at", timeOrNull(sandbox.expiresAt)},
-      {"idle_timeout", idleTimeout(sandbox.expiry)},
-      {"idle_action", idleAction(sandbox.expiry)},
-      {"auto_lifecycle", sandbox.expiry ? json::value() : json::value(sandbox.autoLifecycle)},
-      {"created_at", formatTime(sandbox.createdAt)},
-      {"updated_at", formatTime(sandbox.updatedAt)}};
-  record["conditions"].as_array().emplace_back(readiness(sandbox));
-  network::describe(record, services, sandbox);
-  snapshots::describeSnapshots(sandbox, record);
-  return record;
 }
 
 // What two requests under one idempotency key must agree on.
@@ -122,6 +95,35 @@ json::object toJson(const std::string& sandboxId, const link::Usage& usage) {
 
 }  // namespace
 
+json::object describeSandbox(const Services& services, const store::Sandbox& sandbox) {
+  json::object record{
+      {"id", sandbox.id},
+      {"name", orNull(sandbox.name)},
+      {"state", store::kStateNames[sandbox.state]},
+      {"failure_code", textOrNull(sandbox.state == State::Failed ? "runtime_failure" : "")},
+      {"conditions", json::array()},
+      {"template", sandbox.templateReference},
+      {"template_digest", textOrNull(sandbox.templateDigest)},
+      {"resources", toJson(sandbox.requested)},
+      {"effective_resources", effectiveResources(sandbox.shape)},
+      {"metadata", sandbox.metadata},
+      {"vmm", textOrNull(sandbox.vmm)},
+      {"runtime", textOrNull(sandbox.vmm)},
+      {"isolation", textOrNull(sandbox.isolation)},
+      {"started_from", textOrNull(sandbox.startedFrom)},
+      {"expires_at", timeOrNull(sandbox.expiresAt)},
+      {"idle_timeout", idleTimeout(sandbox.expiry)},
+      {"idle_action", idleAction(sandbox.expiry)},
+      {"auto_lifecycle", sandbox.expiry ? json::value() : json::value(sandbox.autoLifecycle)},
+      {"created_at", formatTime(sandbox.createdAt)},
+      {"updated_at", formatTime(sandbox.updatedAt)}};
+  if (services.fleet != nullptr) record["node_id"] = textOrNull(sandbox.placement.nodeId);
+  record["conditions"].as_array().emplace_back(readiness(sandbox));
+  network::describe(record, services, sandbox);
+  snapshots::describeSnapshots(sandbox, record);
+  return record;
+}
+
 Task<Reply> createSandbox(const Call& call) {
   const json::value body = co_await call.readJson();
   control::NewSandbox request = readNewSandbox(Field(body));
@@ -138,14 +140,14 @@ Task<Reply> listSandboxes(const Call& call) {
   const auto found =
       co_await call.services.sandboxes.list(call.caller, filter, page.after(), page.wanted());
   for (const store::Sandbox& sandbox : found) {
-    if (!page.add(sandbox.id, toJson(call.services, sandbox))) break;
+    if (!page.add(sandbox.id, describeSandbox(call.services, sandbox))) break;
   }
   co_return page.finish();
 }
 
 Task<Reply> getSandbox(const Call& call) {
   const auto sandbox = co_await call.services.sandboxes.get(call.caller, call.sandboxId());
-  co_return jsonReply(200, toJson(call.services, sandbox));
+  co_return jsonReply(200, describeSandbox(call.services, sandbox));
 }
 
 Task<Reply> updateSandbox(const Call& call) {
@@ -164,6 +166,13 @@ Task<Reply> submitAction(const Call& call, store::Action action) {
   const std::string id = call.sandboxId();
   const auto key = call.key();
   const auto operation = co_await call.services.sandboxes.submit(call.caller, id, action, key);
+  co_return co_await accepted(call, operation);
+}
+
+Task<Reply> recoverSandbox(const Call& call) {
+  const std::string id = call.sandboxId();
+  const auto key = call.key();
+  const auto operation = co_await call.services.sandboxes.recoverLost(call.caller, id, key);
   co_return co_await accepted(call, operation);
 }
 

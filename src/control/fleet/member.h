@@ -17,7 +17,7 @@ struct MemberOptions {
 // This process as a node of a fleet: it keeps its lease, takes up the sandboxes that it is given,
 // lets go of those that have gone to others, and drains when it is told to.
 //
-// Make it before Sandboxes::recover(). Call join() after that, once the node can start sandboxes.
+// Call takeUp() first, and join() once the node can start sandboxes.
 class Member {
  public:
   static Task<std::unique_ptr<Member>> open(store::Database& database, Fleet& fleet,
@@ -26,6 +26,8 @@ class Member {
   virtual ~Member() = default;
 
   virtual const std::string& id() const = 0;
+  // In place of Sandboxes::recover().
+  virtual Task<> takeUp() = 0;
   // `url` is that of its cluster listener.
   virtual Task<> join(std::string url) = 0;
   // Call it before serving a request for a sandbox. False if that is not this node's at `epoch`.

@@ -16,8 +16,15 @@ struct Demand {
   std::set<std::string> refusedBy;  // Nodes' ids.
 };
 
+// For a sandbox's VM, and for the sandbox as it is, which may need none.
+Demand demandToRun(const store::Sandbox& sandbox);
+Demand demandToHold(const store::Sandbox& sandbox);
+
+bool fits(const store::NodeReport& report, const Demand& demand);
+
 // The index of the best node that takes sandboxes and fits: one with a pooled VM, else one that has
-// the release, else any. Among equals it is the one with the largest share of its memory free.
+// the release and would keep a quarter of its memory free, else any. Among equals it is the one
+// with the largest share of its memory free.
 std::optional<size_t> bestNode(std::span<const store::Node> nodes, const Demand& demand);
 
 // Counts the demand against the node, until its next report does.

@@ -35,6 +35,11 @@ Error rolledBack() {
       .with("reason", "rolled_back");
 }
 
+// The guest may have acted on the request, so a gateway must not repeat it.
+Error cutByMove() {
+  return {Code::ServiceUnavailable, "the sandbox moved to another node during this request"};
+}
+
 class SandboxEndpoint final : public link::Endpoint {
  public:
   SandboxEndpoint(std::shared_ptr<Entry> entry, node::Node& node, Use use)
@@ -53,6 +58,7 @@ class SandboxEndpoint final : public link::Endpoint {
   Task<std::shared_ptr<link::Channel>> open() override {
     const store::Sandbox& record = entry_->record;
     while (true) {
+      if (entry_->isGone) throw timeline_ ? cutByMove() : store::movedAway(record.id);
       if (record.state == State::Running) {
         if (!timeline_) timeline_ = entry_->rollbacks;
         if (timeline_ != entry_->rollbacks) throw rolledBack();
@@ -62,7 +68,7 @@ class SandboxEndpoint final : public link::Endpoint {
           // Its VM has just ended, and the record is about to say so.
         }
       }
-      if (record.state != State::Running && !isInTransition(record.state)) {
+      if (record.state != State::Running && !isInTransition(record.state) && !entry_->isLeaving) {
         throw notRunning(record.id, record.state);
       }
       co_await entry_->changed.wait();
@@ -97,7 +103,8 @@ class UnnoticedEndpoint final : public link::Endpoint {
 }  // namespace
 
 bool isHeadedForRunning(const Entry& entry) {
-  return entry.record.state == State::Running || eventualState(entry) == State::Running;
+  return entry.record.state == State::Running || eventualState(entry) == State::Running ||
+         (entry.isLeaving && entry.record.stateBeforeShutdown == State::Running);
 }
 
 bool wakesFor(const Entry& entry, Use use) {

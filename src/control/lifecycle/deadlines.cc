@@ -93,7 +93,7 @@ Task<> watch(std::shared_ptr<Entry> entry, Runner& runner, node::Node& node) {
     const IdlePolicy policy = IdlePolicy::fromJson(entry->record.autoLifecycle);
     const auto action = dueAction(*entry);
     auto next = nextDeadline(*entry, policy);
-    if (!next) break;
+    if (!next || entry->isGone) break;
     const auto gap = GuestWatch::gapFor(*entry, policy);
     if (!entry->queue.empty()) {
       co_await entry->changed.wait();

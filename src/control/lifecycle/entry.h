@@ -13,6 +13,7 @@ namespace sandlot::control {
 struct LiveOperation {
   store::Operation record;
   Signal changed;
+  bool isGone = false;  // It has gone on to another node, with its sandbox.
 };
 
 // A sandbox as the server holds it. Its record is changed here first and saved after.
@@ -33,6 +34,9 @@ struct Entry {
   bool timed = false;      // Whether a task watches its deadline.
   bool scheduled = false;  // Whether one takes its periodic snapshots.
   uint64_t rollbacks = 0;
+
+  bool isLeaving = false;  // A drain is moving it, and requests wait for the outcome.
+  bool isGone = false;     // Another node has it now.
 
   // Puts the deadline at least that far from now, if the sandbox has one.
   void extendDeadline(Duration timeout) {

@@ -26,6 +26,14 @@ Error conflict(const std::string& sandboxId, State state, const std::string& mes
 
 }  // namespace
 
+Error nodeLost(const std::string& sandboxId) {
+  return Error(Code::ServiceUnavailable,
+               fmt::format("the sandbox's node does not answer; wait for it, or POST "
+                           "/v1/sandboxes/{}:recover for a copy from its last snapshot",
+                           sandboxId))
+      .with("reason", kNodeLost);
+}
+
 Error noSuchSandbox(const std::string& sandboxId) {
   return {Code::NotFound, fmt::format("there is no sandbox {}", quote(sandboxId))};
 }

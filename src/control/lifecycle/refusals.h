@@ -5,6 +5,10 @@
 
 namespace sandlot::control {
 
+// The reason that a sandbox shows, and that requests for it get, while its node is lost.
+inline constexpr std::string_view kNodeLost = "node_lost";
+Error nodeLost(const std::string& sandboxId);
+
 Error noSuchSandbox(const std::string& sandboxId);
 
 // Code::Conflict, with the details reason=sandbox_not_running, state and wake.

@@ -9,6 +9,7 @@
 
 namespace sandlot::control {
 
+class Moves;
 class NetworkPolicies;
 struct TemplateDefaults;
 
@@ -36,8 +37,17 @@ class Runner {
   // Null once it has ended; the database has it then.
   std::shared_ptr<LiveOperation> findLive(const std::string& operationId) const;
 
-  // Loads the sandboxes, squares them with the node, and queues the unfinished operations.
+  // Makes this one node's runner in a fleet.
+  void joinFleet(Moves& moves) { moves_ = &moves; }
+  // Takes up all the sandboxes that are this server's. For its start.
   Task<> recover();
+  // Squares the sandboxes with the node, queues those of the operations that it does not know, and
+  // brings back what was suspended only for a shutdown or a drain.
+  Task<> takeUp(std::vector<store::Sandbox> sandboxes, std::vector<store::Operation> unfinished);
+  Task<> bringBack(std::shared_ptr<Entry> entry);
+  // For a sandbox that another node has now. Its operations go on there, and its VM and files here
+  // are removed once its step has ended.
+  void giveUp(const std::shared_ptr<Entry>& entry);
 
   // Returns once the operation is on disk, or the key's earlier one. With Action::Create the entry
   // is a new one.
@@ -55,30 +65,41 @@ class Runner {
   Task<> awaitAccepts();
 
   Task<> save(Entry& entry, Durability durability, store::Need need = store::Need::Ordinary);
+  // Tries until the database is back, or says that another node has the sandbox.
+  Task<> saveForSure(std::shared_ptr<Entry> entry);
   // Makes sure that a task watches the entry's deadline, if it has one.
   void watchDeadline(const std::shared_ptr<Entry>& entry);
   SnapshotSteps& snapshots() { return snapshots_; }
+  Task<node::SandboxSpec> specFor(Entry& entry, store::Action action);
 
  private:
   void enqueue(const std::shared_ptr<Entry>& entry, store::Operation operation);
   Task<> drain(std::shared_ptr<Entry> entry);
-  Task<> run(Entry& entry, LiveOperation& live);
+  Task<> run(std::shared_ptr<Entry> entry, LiveOperation& live);
+  Task<> finish(std::shared_ptr<Entry> entry, LiveOperation& live, store::Operation ended);
+  Task<> write(store::Sandbox sandbox, store::Operation operation, Durability durability,
+               bool startsVm = false);
+
+  // These are in execution.cc.
   Task<> execute(Entry& entry, store::Operation& operation);
+  Task<> takeStep(Entry& entry, store::Operation& operation, node::Step step, store::State during);
   Task<> executeOnSnapshots(Entry& entry, store::Operation& operation);
   Task<> resolveTemplate(store::Sandbox& record);
-  Task<node::SandboxSpec> specFor(Entry& entry, store::Action action);
-  Task<> finish(Entry& entry, LiveOperation& live, store::Operation ended);
-  Task<> write(store::Sandbox sandbox, store::Operation operation, Durability durability);
-
-  Task<> recoverOne(std::shared_ptr<Entry> entry);
-  Task<> refresh(std::shared_ptr<Entry> entry);
   Task<> update(Entry& entry, json::object changes);
   Task<TemplateDefaults> defaultsFor(const store::Sandbox& record);
+
+  // These are in recovery.cc.
+  Task<> recoverOne(std::shared_ptr<Entry> entry);
+  Task<> queueUnfinished(store::Operation operation);
+
+  Task<> refresh(std::shared_ptr<Entry> entry);
+  Task<> forget(std::shared_ptr<Entry> entry);
 
   store::Database& database_;
   node::Node& node_;
   Templates& templates_;
   NetworkPolicies& policies_;
+  Moves* moves_ = nullptr;  // Null on a standalone server, and in a gateway.
   SnapshotSteps snapshots_{database_, node_, templates_, *this};
   std::map<std::string, std::shared_ptr<Entry>> entries_;
   std::map<std::string, std::shared_ptr<LiveOperation>> live_;

@@ -239,9 +239,10 @@ Task<ProcessResult> collectResult(Attachment& attachment, size_t limit) {
       throw Error(failed->error);
     } else if (const auto* closed = std::get_if<event::Closed>(&*event)) {
       if (closed->reason == event::CloseReason::Draining) {
-        throw Error(Code::ServiceUnavailable,
-                    "the server is stopping; once it is back, the same request under the same "
-                    "Idempotency-Key gets the command's result");
+        throw Error(
+            Code::ServiceUnavailable,
+            "the server is stopping or the sandbox is moving; the same request under the same "
+            "Idempotency-Key gets the command's result");
       }
       throw Error(Code::Conflict, "the command's session was closed before the command ended")
           .with("reason", "session_ended");

@@ -93,16 +93,16 @@ Task<IssuedSession> Sessions::create(Caller caller, std::string sandboxId, store
                     .createdAt = time,
                     .updatedAt = time,
                     .expiresAt = time + kSessionLifetime};
-  co_await database_.write(
+  issued.session = co_await database_.write(
       [&](Transaction& transaction) {
-        store::Session& session = issued.session;
+        const store::Session& session = issued.session;
         if (const auto first =
                 store::claimKey(transaction, caller.organizationId, key, session.id)) {
-          session = reissue(transaction, *first, session);
-          return;
+          return reissue(transaction, *first, session);
         }
         if (unreachable) throw Error(*unreachable);
         store::insertSession(transaction, session);
+        return session;
       },
       Durability::Crash);
   co_return issued;
@@ -148,6 +148,14 @@ Task<> Sessions::purgeExpired() {
 void Sessions::drain() {
   for (const auto& [organization, streams] : streamsByOrganization_) {
     for (const Stream& stream : streams) stream.attachment->close(event::CloseReason::Draining);
+  }
+}
+
+void Sessions::drain(const store::Sandbox& sandbox) {
+  for (const Stream& stream : streamsByOrganization_[sandbox.organizationId]) {
+    if (stream.attachment->sandbox().id == sandbox.id) {
+      stream.attachment->close(event::CloseReason::Draining);
+    }
   }
 }
 

@@ -35,6 +35,8 @@ class Sessions {
   Task<> purgeExpired();
   // Tells every attached client to come back, since the server is about to stop.
   void drain();
+  // The same for one sandbox, which another node has now.
+  void drain(const store::Sandbox& sandbox);
 
   // The session, if the token opens it.
   Task<store::Session> authenticate(std::string id, std::string token);

@@ -52,6 +52,7 @@ store::Sandbox childOf(const store::Sandbox& parent, const std::string& id,
                        .createdAt = time,
                        .startedAt = time,
                        .updatedAt = time};
+  child.placement = {.nodeId = parent.placement.nodeId, .isClaimed = true};
   child.origin = {.sandboxId = parent.id, .snapshotId = getText(arguments, kId), .isFork = true};
   if (const auto lifetime = getOptional<int64_t>(arguments, kLifetime)) {
     giveLifetime(child, Duration(*lifetime));

@@ -84,6 +84,7 @@ Task<size_t> removeSnapshots(store::Database& database, node::Node& node,
   std::vector<std::string> ids;
   co_await database.write(
       [&](store::Transaction& transaction) {
+        ids.clear();
         const auto found = store::listSnapshots(transaction, filter);
         for (size_t index = spared; index < found.size(); ++index) {
           store::deleteSnapshot(transaction, ids.emplace_back(found[index].id));

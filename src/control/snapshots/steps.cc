@@ -108,6 +108,7 @@ Task<> SnapshotSteps::take(Entry& entry, store::Operation& operation) {
   });
   // A crash came between its record and the operation's.
   const bool isTaken = request.basis == snapshot.id;
+  if (snapshot.hasMemory) snapshot.platform = node_.report().platform;
   if (!isTaken) snapshot.sizeBytes = co_await capture(entry, request);
   const auto failure = co_await attempt(database_.write(
       [&](store::Transaction& transaction) { store::insertSnapshot(transaction, snapshot); }));
@@ -215,7 +216,7 @@ Task<> SnapshotSteps::close() {
 // The interval counts from the end of one snapshot, so that a slow one leaves time to run.
 Task<> SnapshotSteps::followSchedule(std::shared_ptr<Entry> entry) {
   auto& schedule = entry->record.snapshotSchedule;
-  while (schedule && entry->record.state != State::Deleted && !closed_) {
+  while (schedule && entry->record.state != State::Deleted && !entry->isGone && !closed_) {
     if (entry->record.state != State::Running || !entry->queue.empty()) {
       co_await entry->changed.wait();
     } else if (schedule->dueAt > now()) {

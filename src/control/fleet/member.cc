@@ -1,0 +1,303 @@
+#include "control/fleet/member.h"
+
+#include <algorithm>
+
+#include "base/ids.h"
+#include "base/log.h"
+#include "control/fleet/holdings.h"
+#include "control/fleet/moves.h"
+#include "control/lifecycle/changes.h"
+#include "control/lifecycle/runner.h"
+#include "control/sessions/sessions.h"
+#include "store/placements.h"
+
+namespace sandlot::control {
+namespace {
+
+constexpr int kNodeFileFormat = 1;
+constexpr int kRenewalsPerLease = 5;
+// A changed report is sent no more often than this. Pools fill unannounced, so it is also compared
+// once a second.
+constexpr Duration kLeastReportGap = 100ms;
+constexpr Duration kLongestReportGap = 1s;
+// A failed move pauses its sandbox for a while, so it is not tried again at once.
+constexpr Duration kChoreRetry = 5s;
+constexpr size_t kMovesAtOnce = 4;
+constexpr Duration kKeepLostNodes = 7 * 24h;
+
+// It blocks.
+std::string loadNodeId(const fs::path& dataDir) {
+  const fs::path path = dataDir / "node.json";
+  if (const auto stored = readDocument(path, kNodeFileFormat)) return getText(*stored, "id");
+  std::string id = newId("node_");
+  writeDocument(path, kNodeFileFormat, {{"id", id}});
+  return id;
+}
+
+// A wake-up that is not lost if it comes while its task is busy.
+class Bell {
+ public:
+  void ring() {
+    hasRung_ = true;
+    signal_.notify();
+  }
+  Task<> wait(Deadline deadline) {
+    if (!hasRung_) co_await signal_.wait(deadline);
+    hasRung_ = false;
+  }
+
+ private:
+  bool hasRung_ = false;
+  Signal signal_;
+};
+
+class FleetMember final : public Member {
+ public:
+  FleetMember(store::Database& database, Fleet& fleet, node::Node& node, Sandboxes& sandboxes,
+              Sessions& sessions, const MemberOptions& options, const std::string& id)
+      : database_(database),
+        fleet_(fleet),
+        node_(node),
+        sandboxes_(sandboxes),
+        runner_(sandboxes.runner()),
+        lease_(options.lease),
+        self_{.id = id, .name = options.name, .report = node.report()},
+        moves_(database, fleet, node, runner_, self_),
+        holdings_(database, node, runner_, id) {
+    runner_.joinFleet(moves_);
+    moves_.noteChange = [this] { ringAll(); };
+    moves_.noteGone = [&sessions](const store::Sandbox& sandbox) { sessions.drain(sandbox); };
+  }
+
+  const std::string& id() const override { return self_.id; }
+
+  Task<> takeUp() override {
+    co_await sandboxes_.recover();
+    co_await holdings_.discardStrays();
+    database_.listen(self_.id, [this](const std::string& payload) { spawn(hear(payload)); });
+    co_await holdings_.reviewAll();
+  }
+
+  Task<> join(std::string url) override {
+    self_.url = std::move(url);
+    co_await renew(lease_);
+    hasJoined_ = true;
+    fleet_.onChanged([this] {
+      mustRenew_ = true;
+      ringAll();
+      sweepBell_.ring();
+    });
+    spawn(keepLease());
+    spawn(sweepNowAndThen());
+    spawn(stowAndDrain());
+  }
+
+  Task<bool> holds(std::string sandboxId, int64_t epoch) override {
+    auto entry = runner_.find(sandboxId);
+    // One that has only just arrived is not yet on its way back to running.
+    if (!entry || entry->record.placement.epoch < epoch || entry->record.stateBeforeShutdown) {
+      co_await holdings_.claim();
+      if (!runner_.find(sandboxId)) co_await holdings_.review(sandboxId);
+      entry = runner_.find(sandboxId);
+    }
+    while (entry && entry->isLeaving) co_await entry->changed.wait();
+    co_return entry && !entry->isGone && entry->record.placement.epoch >= epoch;
+  }
+
+  Task<> leave(bool keepRunning) override {
+    isStopping_ = true;
+    self_.report.isStopping = true;
+    if (hasJoined_) co_await attempt(renew(lease_));
+    if (hasJoined_ && !keepRunning) co_await moveAllOut();
+    const auto failure = co_await attempt(sandboxes_.shutDown(keepRunning));
+    if (!keepRunning) co_await stowAll();
+    hasLeft_ = true;
+    if (hasJoined_ && !keepRunning) co_await attempt(renew(Duration()));
+    if (failure) throw Error(*failure);
+  }
+
+ private:
+  void ringAll() {
+    reportBell_.ring();
+    choreBell_.ring();
+  }
+
+  Task<> hear(std::string payload) {
+    if (isStopping_ && payload == store::kNewWork) co_return;
+    Task<> task = payload == store::kNewWork ? holdings_.claim() : holdings_.review(payload);
+    const auto failure = co_await attempt(std::move(task));
+    if (failure) reviewSoon();
+  }
+
+  store::NodeReport report() {
+    store::NodeReport current = node_.report();
+    current.isStopping = isStopping_;
+    return current;
+  }
+
+  Task<> renew(Duration lease) {
+    store::Node sent = self_;
+    sent.report = report();
+    const Deadline began = Deadline::clock::now();
+    const bool wasLost = began >= leasedUntil_;
+    const bool isNews = wasLost || isStopping_;
+    self_ = co_await database_.write([&](store::Transaction& transaction) {
+      if (isNews) transaction.announce(store::kNodesChannel, sent.id);
+      return store::renewNode(transaction, sent, lease);
+    });
+    self_.report.isStopping = isStopping_;
+    leasedUntil_ = began + lease;
+    if (!wasLost) co_return;
+    leasedSince_ = began;
+    reviewSoon();
+  }
+
+  Task<> keepLease() {
+    bool isFailing = false;
+    while (!hasLeft_) {
+      const bool isDue = after(lease_ - lease_ / kRenewalsPerLease) >= leasedUntil_;
+      if (std::exchange(mustRenew_, false) || isDue || report() != self_.report) {
+        const store::NodeMode before = self_.mode;
+        const auto failure = co_await attempt(renew(lease_));
+        if (failure && !isFailing) log::warning("the lease cannot be renewed: {}", failure->what());
+        if (!failure && isFailing) log::info("the lease has been renewed");
+        // A commit whose answer was lost may have left an operation that no queue has.
+        if (!failure && isFailing) reviewSoon();
+        isFailing = failure.has_value();
+        if (self_.mode != before) {
+          log::info("this node is now {}", store::kNodeModeNames[self_.mode]);
+          choreBell_.ring();
+        }
+        co_await sleepFor(isFailing ? kLongestReportGap : kLeastReportGap);
+      }
+      co_await reportBell_.wait(after(std::min(kLongestReportGap, lease_ / kRenewalsPerLease)));
+    }
+  }
+
+  void reviewSoon() {
+    mustReview_ = true;
+    sweepBell_.ring();
+  }
+
+  Task<> sweepNowAndThen() {
+    while (!isStopping_) {
+      const auto failure = co_await attempt(sweep());
+      if (failure) log::debug("the fleet's sandboxes were not looked over: {}", failure->what());
+      co_await sweepBell_.wait(after(lease_ / kRenewalsPerLease));
+    }
+  }
+
+  // Catches up on what no announcement has brought, and finds homes for what no node looks after.
+  Task<> sweep() {
+    if (std::exchange(mustReview_, false)) {
+      const auto failure = co_await attempt(holdings_.reviewAll());
+      mustReview_ |= failure.has_value();
+      if (failure) throw Error(*failure);
+    }
+    co_await holdings_.claim();
+    const auto nodes = co_await fleet_.nodes();
+    const auto first = std::ranges::find_if(*nodes, &store::Node::takesSandboxes);
+    // One node is enough for this. Two at once would do no harm.
+    if (first == nodes->end() || first->id != self_.id) co_return;
+    co_await fleet_.rehomeAll("");
+    // After an outage of the database all leases have run out, and that says nothing of the nodes.
+    const bool isSteady = Deadline::clock::now() >= leasedSince_ + lease_;
+    bool anyIsLongLost = false;
+    for (const store::Node& other : *nodes) {
+      if (other.isLost && (isSteady || other.report.isStopping))
+        co_await fleet_.rehomeAll(other.id);
+      anyIsLongLost |= other.leaseUntil + kKeepLostNodes < now();
+    }
+    if (!anyIsLongLost) co_return;
+    co_await database_.write(
+        [](store::Transaction& transaction) { store::purgeNodes(transaction, kKeepLostNodes); });
+  }
+
+  Task<> stowAndDrain() {
+    while (!isStopping_) {
+      if (self_.mode == store::NodeMode::Draining) co_await moveAllOut();
+      co_await stowAll();
+      if (std::exchange(hasFailed_, false)) co_await sleepFor(kChoreRetry);
+      co_await choreBell_.wait(after(kChoreRetry));
+    }
+  }
+
+  // A suspend makes its own archive. Other ways to come to rest do not wait for one.
+  Task<> stowAll() {
+    for (const auto& entry : runner_.entries()) {
+      if (!needsStowing(*entry)) continue;
+      const auto lock = co_await entry->changing.lock();
+      if (!needsStowing(*entry)) continue;
+      const auto failure = co_await attempt(moves_.stow(*entry));
+      if (!failure) co_await runner_.saveForSure(entry);
+      if (failure) noteFailure(*entry, "is not yet in the object store", *failure);
+      if (failure && failure->code() == Code::ServiceUnavailable) co_return;
+    }
+  }
+
+  static bool needsStowing(const Entry& entry) {
+    return !entry.isGone && entry.queue.empty() && isAtRest(entry.record.state) &&
+           !entry.record.isStowed();
+  }
+
+  Task<> moveAllOut() {
+    const auto lock = co_await draining_.lock();
+    std::vector<std::shared_ptr<Entry>> left = runner_.entries();
+    // They are taken from the end, and those with a VM have the most to lose.
+    std::ranges::partition(left, [](const auto& entry) { return isAtRest(entry->record.state); });
+    std::vector<Task<>> movers;
+    for (size_t count = 0; count < kMovesAtOnce; ++count) movers.push_back(moveOneByOne(left));
+    co_await allOf(std::move(movers));
+  }
+
+  Task<> moveOneByOne(std::vector<std::shared_ptr<Entry>>& left) {
+    while (!left.empty() && (isStopping_ || self_.mode == store::NodeMode::Draining)) {
+      const auto entry = std::move(left.back());
+      left.pop_back();
+      const auto failure = co_await attempt(moves_.moveOut(entry));
+      if (!failure) continue;
+      noteFailure(*entry, "has not moved", *failure);
+      reviewSoon();
+      if (!isStopping_) co_await runner_.bringBack(entry);
+    }
+  }
+
+  void noteFailure(const Entry& entry, std::string_view what, const Error& error) {
+    log::warning("{} {}: {}", entry.record.id, what, error.what());
+    hasFailed_ = true;
+  }
+
+  store::Database& database_;
+  Fleet& fleet_;
+  node::Node& node_;
+  Sandboxes& sandboxes_;
+  Runner& runner_;
+  Duration lease_;
+  store::Node self_;  // As the database last had it.
+  Moves moves_;
+  Holdings holdings_;
+
+  Deadline leasedSince_;
+  Deadline leasedUntil_;
+  Bell reportBell_;
+  Bell sweepBell_;
+  Bell choreBell_;
+  Mutex draining_;
+  bool hasJoined_ = false;
+  bool mustRenew_ = false;
+  bool mustReview_ = false;
+  bool hasFailed_ = false;
+  bool isStopping_ = false;
+  bool hasLeft_ = false;
+};
+
+}  // namespace
+
+Task<std::unique_ptr<Member>> Member::open(store::Database& database, Fleet& fleet,
+                                           node::Node& node, Sandboxes& sandboxes,
+                                           Sessions& sessions, MemberOptions options) {
+  const std::string id = co_await offload([&] { return loadNodeId(options.dataDir); });
+  co_return std::make_unique<FleetMember>(database, fleet, node, sandboxes, sessions, options, id);
+}
+
+}  // namespace sandlot::control
