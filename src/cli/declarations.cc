@@ -1,3 +1,4 @@
+#include "cli/admin/nodes.h"
 #include "cli/bench/bench.h"
 #include "cli/copy/copy.h"
 #include "cli/forward.h"
@@ -195,6 +196,7 @@ void declareCommands(Commands& commands) {
   declareHost(commands);
   declareSupervise(commands);
   commands.family("admin", "Operate a running server");
+  declareNodeCommands(commands);
   declarePoolCommands(commands);
 }
 

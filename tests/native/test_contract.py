@@ -32,4 +32,5 @@ def test_every_documented_operation_has_succeeded_in_this_run(request):
     chosen = options.file_or_dir or options.keyword or options.deselect or options.lf
     if chosen or options.markexpr != "not long":
         pytest.skip("only a run of all the tests exercises every operation")
-    assert {operation.id for operation in contract.OPERATIONS} == contract.exercised
+    standalone = [each for each in contract.OPERATIONS if not each.spec.get("x-sandlot-fleet-only")]
+    assert {operation.id for operation in standalone} == contract.exercised
