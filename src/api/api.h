@@ -42,8 +42,6 @@ struct Services {
   store::Database* database = nullptr;
   node::Node* node = nullptr;       // Null on a gateway.
   control::Fleet* fleet = nullptr;  // Null on a standalone server.
-  // On a gateway: has the node that owns a sandbox delete it.
-  std::function<Task<>(std::string organizationId, std::string sandboxId)> deleteOnOwner;
 };
 
 http::Handler managementHandler(Services services);
