@@ -28,7 +28,7 @@ json::object toJson(const control::WarmPoolView& view) {
           {"refill_per_tick", pool.refillPerTick},
           {"max_warming_slots", pool.mostWarming},
           {"enabled", pool.enabled},
-          {"source", view.isConfigured ? "configuration" : "api"},
+          {"source", control::kPoolSourceNames[view.source]},
           {"warming_slots", status.warming},
           {"ready_slots", status.ready},
           {"claimed_slots", status.claimed},
