@@ -5,6 +5,8 @@
 
 namespace sandlot::api {
 
+class Visit;
+
 // A whole response. A handler that has streamed its own returns an empty one.
 struct Reply {
   int status = 0;
@@ -31,6 +33,7 @@ struct Call {
   std::map<std::string, std::string> parameters;
   control::Caller caller;
   std::string keyScope;
+  Visit* visit = nullptr;  // Null on the data plane.
 
   // A path parameter that must be an id with this prefix.
   std::string id(const std::string& parameter, std::string_view prefix) const;

@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include "api/admin/handlers.h"
+#include "api/admin/nodes.h"
 #include "api/admin/pools.h"
+#include "api/auth/logins.h"
+#include "api/metrics/routes.h"
 #include "api/native/files/handlers.h"
 #include "api/native/handlers.h"
 #include "api/network/routes.h"
@@ -97,11 +100,6 @@ constexpr Route kManagement[] = {
 
     {"GET",    "/v1/templates",                                    AnyKey,   Unused,   listTemplates},
     {"GET",    "/v1/templates/{name}",                             AnyKey,   Unused,   getTemplate},
-
-    {"POST",   "/admin/api/v1/orgs",                               Operator, Unused,   admin::createOrganization},
-    {"GET",    "/admin/api/v1/orgs",                               Operator, Unused,   admin::listOrganizations},
-    {"POST",   "/admin/api/v1/orgs/{id}/users",                    Operator, Unused,   admin::createUser},
-    {"POST",   "/admin/api/v1/orgs/{id}/api-keys",                 Operator, Unused,   admin::createKey},
 };
 
 // A session's attach token opens these, and their handlers check it.
@@ -140,8 +138,15 @@ Router managementRoutes() {
   addRoutes(router, kManagement);
   network::addNativeRoutes(router);
   snapshots::addNativeRoutes(router);
+  auth::addLoginRoutes(router);
+  admin::addOrganizationRoutes(router);
+  admin::addUserRoutes(router);
+  admin::addKeyRoutes(router);
+  admin::addOversightRoutes(router);
+  admin::addNodeRoutes(router);
   admin::addPoolRoutes(router);
   addTemplateRoutes(router);
+  addMetricsRoutes(router);
   secrets::addSecretRoutes(router);
   for (const auto pattern : kUnsupported) add(router, {"*", pattern, Nothing, Unused, unsupported});
   return router;

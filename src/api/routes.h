@@ -8,8 +8,9 @@ namespace sandlot::api {
 enum class Needs {
   Nothing,
   AnyKey,
-  User,      // A key that is tied to a user.
-  Operator,  // An administrator of the managing organization.
+  User,           // A key that is tied to a user.
+  Administrator,  // Of any organization. The handler keeps them to their own.
+  Operator,       // An administrator of the managing organization.
 };
 
 enum class IdempotencyKey { Unused, Optional, Required };

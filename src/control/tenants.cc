@@ -1,41 +1,38 @@
 #include "control/tenants.h"
 
-#include <fmt/format.h>
-
 #include "base/crypto.h"
 #include "base/ids.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "control/tenancy/audit_log.h"
+#include "control/tenancy/directory.h"
+#include "control/tenancy/logins.h"
+#include "control/tenancy/overview.h"
+#include "control/tenancy/rate_limits.h"
 
 namespace sandlot::control {
 namespace {
 
 using store::Transaction;
 
-store::Organization requireOrganization(Transaction& transaction, const std::string& id) {
-  auto organization = store::findOrganization(transaction, id);
-  if (!organization) throw Error(Code::NotFound, "there is no organization " + id);
-  return *organization;
-}
-
 store::User ensureAdministratorUser(Transaction& transaction) {
   auto organization = store::findManagingOrganization(transaction);
   if (!organization) {
     organization = {newId("org_"), "default", true, now()};
-    store::insertOrganization(transaction, *organization);
+    store::saveOrganization(transaction, *organization);
   }
-  auto user = store::findFirstAdministrator(transaction, organization->id);
-  if (!user) {
-    user = {newId("usr_"), organization->id, "admin@localhost", store::Role::OrganizationAdmin,
-            now()};
-    store::insertUser(transaction, *user);
-  }
-  return *user;
+  const auto administrators = store::listAdministrators(transaction, organization->id, 1);
+  if (!administrators.empty()) return administrators.front();
+  store::User user{newId("usr_"), organization->id, "admin@localhost",
+                   store::Role::OrganizationAdmin, now()};
+  store::saveUser(transaction, user);
+  return user;
 }
 
 void ensureKey(Transaction& transaction, const store::User& user, const std::string& secret,
                Surface surface) {
   const std::string hash = hashSecret(secret);
-  if (store::findApiKey(transaction, hash)) return;
+  if (store::findApiKeyByHash(transaction, hash)) return;
   store::insertApiKey(
       transaction, {newId("key_"), user.organizationId, user.id, "admin", hash, {surface}, now()});
 }
@@ -48,24 +45,42 @@ std::string newKeySecret(Surface surface) {
 
 std::string hashSecret(std::string_view secret) { return toHex(sha256(secret)); }
 
-Task<Caller> Tenants::authenticate(std::string key, Surface surface) {
+struct Tenants::Parts {
+  explicit Parts(store::Database& database)
+      : audit(database), logins(database), directory(database), overview(database) {}
+
+  AuditLog audit;
+  Logins logins;
+  Directory directory;
+  Overview overview;
+  RateLimits rateLimits;
+};
+
+Tenants::Tenants(store::Database& database)
+    : database_(database), parts_(std::make_unique<Parts>(database)) {}
+
+Tenants::~Tenants() = default;
+
+AuditLog& Tenants::audit() { return parts_->audit; }
+Directory& Tenants::directory() { return parts_->directory; }
+Logins& Tenants::logins() { return parts_->logins; }
+Overview& Tenants::overview() { return parts_->overview; }
+RateLimits& Tenants::rateLimits() { return parts_->rateLimits; }
+
+Task<Principal> Tenants::identify(std::string key) {
   co_return co_await database_.read([&](Transaction& transaction) {
-    const auto found = store::findApiKey(transaction, hashSecret(key));
-    if (!found) {
+    const auto found = store::findApiKeyByHash(transaction, hashSecret(key));
+    std::optional<store::Organization> organization;
+    if (found) organization = store::findOrganization(transaction, found->organizationId);
+    if (!organization) {
       throw Error(Code::Unauthorized,
-                  "this server does not know the API key; `sandlot env` prints a valid one");
+                  key.starts_with(kLoginTokenPrefix)
+                      ? kLoginEnded
+                      : "this server does not know the API key; `sandlot env` prints a valid one");
     }
-    if (!found->surfaces.contains(surface)) {
-      throw Error(Code::Forbidden,
-                  fmt::format("the API key is not for this API; use one whose allowed_surfaces "
-                              "include '{}'",
-                              store::kSurfaceNames[surface]));
-    }
-    Caller caller{found->organizationId, found->userId.value_or("")};
-    const auto user = store::findUser(transaction, caller.userId);
-    caller.operates = user && user->role == store::Role::OrganizationAdmin &&
-                      requireOrganization(transaction, caller.organizationId).managing;
-    return caller;
+    Principal principal{*found, *organization};
+    if (found->userId) principal.user = store::findUser(transaction, *found->userId);
+    return principal;
   });
 }
 
@@ -77,55 +92,25 @@ Task<> Tenants::claimIdempotencyKey(Caller caller, store::IdempotencyKey key) {
       Durability::Crash);
 }
 
-Task<> Tenants::ensureAdministrator(std::string nativeKey, std::string e2bKey) {
-  co_await database_.write([&](Transaction& transaction) {
+Task<Caller> Tenants::ensureAdministrator(std::string nativeKey, std::string e2bKey) {
+  co_return co_await database_.write([&](Transaction& transaction) {
     const store::User user = ensureAdministratorUser(transaction);
     ensureKey(transaction, user, nativeKey, Surface::Native);
     ensureKey(transaction, user, e2bKey, Surface::E2b);
+    return Caller{user.organizationId, user.id, true};
   });
 }
 
-Task<store::Organization> Tenants::createOrganization(std::string name) {
-  const store::Organization organization{newId("org_"), std::move(name), false, now()};
-  co_await database_.write(
-      [&](Transaction& transaction) { store::insertOrganization(transaction, organization); });
-  co_return organization;
+Task<> Tenants::purgeExpired() {
+  co_await database_.write([](Transaction& transaction) { store::purgeExpiredLogins(transaction); },
+                           Durability::Crash, store::Need::Essential);
+  co_await audit().purgeExpired();
 }
 
-Task<std::vector<store::Organization>> Tenants::organizations(std::string after, size_t limit) {
-  co_return co_await database_.read([&](Transaction& transaction) {
-    return store::listOrganizations(transaction, after, limit);
-  });
-}
-
-Task<store::User> Tenants::createUser(std::string organizationId, std::string email,
-                                      store::Role role) {
-  const store::User user{newId("usr_"), organizationId, lowerCase(email), role, now()};
-  co_await database_.write([&](Transaction& transaction) {
-    requireOrganization(transaction, organizationId);
-    store::insertUser(transaction, user);
-  });
-  co_return user;
-}
-
-Task<IssuedKey> Tenants::createKey(std::string organizationId, std::string name,
-                                   std::set<Surface> surfaces, std::optional<std::string> userId) {
-  const std::string secret =
-      newKeySecret(surfaces.contains(Surface::Native) ? Surface::Native : Surface::E2b);
-  const IssuedKey issued{
-      {newId("key_"), organizationId, userId, name, hashSecret(secret), surfaces, now()}, secret};
-  co_await database_.write([&](Transaction& transaction) {
-    requireOrganization(transaction, organizationId);
-    if (userId) {
-      const auto user = store::findUser(transaction, *userId);
-      if (!user || user->organizationId != organizationId) {
-        throw Error(Code::NotFound, "the organization has no user " + quote(*userId))
-            .with("field", "user_id");
-      }
-    }
-    store::insertApiKey(transaction, issued.key);
-  });
-  co_return issued;
+Task<> Tenants::close() {
+  if (const auto failure = co_await attempt(audit().flush())) {
+    log::warning("the last audit events were not recorded: {}", failure->what());
+  }
 }
 
 }  // namespace sandlot::control

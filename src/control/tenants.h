@@ -2,7 +2,7 @@
 
 #include "control/caller.h"
 #include "store/idempotency.h"
-#include "store/tenants.h"
+#include "store/surface.h"
 
 namespace sandlot::control {
 
@@ -14,37 +14,48 @@ std::string newKeySecret(Surface surface);
 // All that is stored of a key or a token. They are long and random, so a fast hash is enough.
 std::string hashSecret(std::string_view secret);
 
-struct IssuedKey {
-  store::ApiKey key;
-  std::string secret;  // Shown this once.
-};
+// In control/tenancy/.
+class AuditLog;
+class Directory;
+class Logins;
+class Overview;
+class RateLimits;
+struct Principal;
 
-// Organizations, their users and their API keys.
+// Organizations, their users and keys, and what they may do.
 class Tenants {
  public:
-  explicit Tenants(store::Database& database) : database_(database) {}
+  explicit Tenants(store::Database& database);
+  ~Tenants();
 
-  // An unknown key is Code::Unauthorized, and one for other surfaces Code::Forbidden.
-  Task<Caller> authenticate(std::string key, Surface surface);
+  // Whose key or login token it is, even if it opens nothing any more. An unknown one is
+  // Code::Unauthorized.
+  Task<Principal> identify(std::string key);
 
   // For a request that stores nothing else. Throws Code::IdempotencyConflict if the organization
   // has used the key for a different one.
   Task<> claimIdempotencyKey(Caller caller, store::IdempotencyKey key);
 
   // Makes the managing organization and its administrator if there is none, and gives that user
-  // these keys unless they are known.
-  Task<> ensureAdministrator(std::string nativeKey, std::string e2bKey);
+  // these keys unless they are known, as revoked ones are. Returns the user.
+  Task<Caller> ensureAdministrator(std::string nativeKey, std::string e2bKey);
 
-  // The rest is for callers who operate the platform.
-  Task<store::Organization> createOrganization(std::string name);
-  // Oldest first, after the id `after`.
-  Task<std::vector<store::Organization>> organizations(std::string after, size_t limit);
-  Task<store::User> createUser(std::string organizationId, std::string email, store::Role role);
-  Task<IssuedKey> createKey(std::string organizationId, std::string name,
-                            std::set<Surface> surfaces, std::optional<std::string> userId);
+  // Forgets expired logins and old audit events.
+  Task<> purgeExpired();
+  // Writes the audit events that still wait. A failure is logged.
+  Task<> close();
+
+  AuditLog& audit();
+  Directory& directory();
+  Logins& logins();
+  Overview& overview();
+  RateLimits& rateLimits();
 
  private:
+  struct Parts;
+
   store::Database& database_;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace sandlot::control

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "store/database.h"
 
 namespace sandlot::store {
@@ -9,15 +7,22 @@ namespace sandlot::store {
 enum class Role { OrganizationAdmin, Member };
 inline constexpr auto kRoleNames = enumNames<Role>("organization_admin", "member");
 
-// The APIs that a key may open. "ecw" is SPACE's name for the E2B-compatible one.
-enum class Surface { Native, E2b };
-inline constexpr auto kSurfaceNames = enumNames<Surface>("native", "ecw");
+// What is empty has no limit.
+struct Quota {
+  std::optional<int64_t> sandboxes;
+  std::optional<int64_t> running;
+  std::optional<int64_t> vcpus;
+  std::optional<int64_t> memoryMib;
+  std::optional<int64_t> requestsPerMinute;
+};
 
 struct Organization {
   std::string id;
   std::string name;
   bool managing = false;  // Its administrators run the platform.
   Time createdAt;
+  bool disabled = false;
+  Quota quota;
 };
 
 struct User {
@@ -26,33 +31,33 @@ struct User {
   std::string email;
   Role role = Role::Member;
   Time createdAt;
+  std::optional<std::string> passwordHash;
 };
 
-struct ApiKey {
-  std::string id;
-  std::string organizationId;
-  std::optional<std::string> userId;
-  std::string name;
-  std::string secretHash;
-  std::set<Surface> surfaces;
-  Time createdAt;
-};
-
-// A name that is taken is Code::Conflict.
-void insertOrganization(Transaction& transaction, const Organization& organization);
+// Inserts or replaces. A name that another has is Code::Conflict.
+void saveOrganization(Transaction& transaction, const Organization& organization);
 std::optional<Organization> findOrganization(Transaction& transaction, const std::string& id);
 std::optional<Organization> findManagingOrganization(Transaction& transaction);
 // Oldest first, beginning after the id `after`.
 std::vector<Organization> listOrganizations(Transaction& transaction, const std::string& after,
                                             size_t limit);
+// The kinds of thing that it still has, such as "sandboxes".
+std::vector<std::string_view> possessionsOf(Transaction& transaction, const std::string& id);
+// With its users and keys. Its name is free again.
+void deleteOrganization(Transaction& transaction, const std::string& id);
 
-// An address that the organization already has is Code::Conflict.
-void insertUser(Transaction& transaction, const User& user);
+// Inserts or replaces. An address that another in the organization has is Code::Conflict.
+void saveUser(Transaction& transaction, const User& user);
 std::optional<User> findUser(Transaction& transaction, const std::string& id);
-std::optional<User> findFirstAdministrator(Transaction& transaction,
-                                           const std::string& organizationId);
-
-void insertApiKey(Transaction& transaction, const ApiKey& key);
-std::optional<ApiKey> findApiKey(Transaction& transaction, const std::string& secretHash);
+// The oldest who has the address and a password. `organization` is an id, a name, or empty for any.
+std::optional<User> findUserForLogin(Transaction& transaction, const std::string& email,
+                                     const std::string& organization);
+// Both oldest first.
+std::vector<User> listUsers(Transaction& transaction, const std::string& organizationId,
+                            const std::string& after, size_t limit);
+std::vector<User> listAdministrators(Transaction& transaction, const std::string& organizationId,
+                                     size_t limit);
+// Revokes their keys, too.
+void deleteUser(Transaction& transaction, const std::string& id);
 
 }  // namespace sandlot::store

@@ -1,12 +1,16 @@
 #pragma once
 
-#include "api/call.h"
+#include "api/routes.h"
 
 namespace sandlot::api::admin {
 
-Task<Reply> createOrganization(const Call& call);
-Task<Reply> listOrganizations(const Call& call);
-Task<Reply> createUser(const Call& call);
-Task<Reply> createKey(const Call& call);
+void addOrganizationRoutes(Router& router);
+void addUserRoutes(Router& router);
+void addKeyRoutes(Router& router);
+// Sandboxes, operations and audit events, across organizations.
+void addOversightRoutes(Router& router);
+
+// The organization in the path. If the caller manages it, the audit log files the request there.
+std::string organizationInPath(const Call& call);
 
 }  // namespace sandlot::api::admin

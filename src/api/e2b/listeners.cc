@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/auth/visit.h"
 #include "api/e2b/destination.h"
 #include "api/e2b/envd/envd.h"
 #include "api/e2b/handlers.h"
@@ -61,30 +62,32 @@ Router makeRouter() {
   return router;
 }
 
-Task<control::Caller> authenticate(const Services& services, const http::Exchange& exchange) {
+Task<> authenticate(const http::Exchange& exchange, Visit& visit) {
   const std::string key(exchange.header("X-API-KEY"));
   if (key.empty()) {
     throw Error(Code::Unauthorized,
                 "send an API key in the X-API-KEY header; `sandlot env` prints one as E2B_API_KEY");
   }
-  co_return co_await services.tenants.authenticate(key, control::Surface::E2b);
+  co_await visit.authenticate(key, control::Surface::E2b);
 }
 
-Task<Reply> dispatch(const Services& services, http::Exchange& exchange) {
+Task<Reply> dispatch(const Services& services, http::Exchange& exchange, Visit& visit) {
   static const Router router = makeRouter();
   if (allowAnyOrigin(exchange)) co_return Reply{204};
   http::Match match = router.match(exchange.method(), exchange.target().segments);
   const bool found = match.outcome == http::Match::Outcome::Found;
-  control::Caller caller;
-  if (!found || router[match].needs != Nothing) caller = co_await authenticate(services, exchange);
+  if (found) visit.follow(router[match], match.parameters);
+  if (!found || router[match].needs != Nothing) co_await authenticate(exchange, visit);
   if (!found) throw unsupported(exchange.method() + " " + quote(exchange.target().path));
   const Route& route = router[match];
-  if (route.needs == User && caller.userId.empty()) {
-    throw Error(Code::Forbidden,
-                "the API key is tied to no user, so it may only read; use a key with a user_id");
-  }
-  const Call call{services, exchange, std::move(match.parameters), caller,
-                  fmt::format("{} {}", route.method, route.pattern)};
+  control::Caller caller;
+  if (route.needs != Nothing) caller = visit.authorize();
+  const Call call{services,
+                  exchange,
+                  std::move(match.parameters),
+                  caller,
+                  fmt::format("{} {}", route.method, route.pattern),
+                  &visit};
   co_return co_await route.handler(call);
 }
 
@@ -120,7 +123,8 @@ Task<> serveSandbox(const Services& services, http::Exchange& exchange, Destinat
 
 Router managementRoutes() { return makeRouter(); }
 
-Task<std::optional<Reply>> serveManagement(const Services& services, http::Exchange& exchange) {
+Task<std::optional<Reply>> serveManagement(const Services& services, http::Exchange& exchange,
+                                           Visit& visit) {
   try {
     // A sandbox's page on this origin could act with whatever a browser keeps for it.
     if (destinationOf(services, exchange)) {
@@ -129,8 +133,9 @@ Task<std::optional<Reply>> serveManagement(const Services& services, http::Excha
                     "it to the data plane, which `sandlot env` prints as E2B_SANDBOX_URL");
     }
     if (std::ranges::count(kRoots, rootOf(exchange)) == 0) co_return std::nullopt;
-    co_return co_await dispatch(services, exchange);
+    co_return co_await dispatch(services, exchange, visit);
   } catch (const std::exception&) {
+    visit.fail(Error::current());
     co_return failure(exchange, inE2bTerms(Refusal::current()));
   }
 }

@@ -6,7 +6,8 @@
 // failure into a reply.
 namespace sandlot::api::e2b {
 
-Task<std::optional<Reply>> serveManagement(const Services& services, http::Exchange& exchange);
+Task<std::optional<Reply>> serveManagement(const Services& services, http::Exchange& exchange,
+                                           Visit& visit);
 Task<std::optional<Reply>> serveDataPlane(const Services& services, http::Exchange& exchange);
 
 }  // namespace sandlot::api::e2b
