@@ -4,6 +4,8 @@
 
 #include "control/catalog/lookup.h"
 #include "image/built_in.h"
+#include "image/library_files.h"
+#include "store/depot/bundles.h"
 
 namespace sandlot::control {
 namespace {
@@ -52,6 +54,25 @@ TemplateVariant variantOf(const std::string& name, const store::Release& record)
   return variant;
 }
 
+ResolvedTemplate lookUp(store::Transaction& transaction, const std::string& organizationId,
+                        const TemplateReference& wanted) {
+  const store::Template record = requireTemplate(transaction, organizationId, wanted);
+  const store::Release release = requireRelease(transaction, record.key, wanted);
+  return {image::Release::fromJson(release.document), record.network, record.autoLifecycle};
+}
+
+// Those of all the fleet's platforms.
+std::vector<node::BaseSnapshotInfo> sharedSnapshots(store::Transaction& transaction,
+                                                    const std::string& digest) {
+  std::vector<node::BaseSnapshotInfo> found;
+  for (const json::value& document : store::bundlesOfRelease(transaction, digest)) {
+    const image::Bundle bundle = image::bundleFromJson(document);
+    found.push_back({vmm::shapeFromJson(bundle.labels.at("shape")),
+                     "sha256:" + bundle.blobs.at("memory"), bundle.sizeBytes});
+  }
+  return found;
+}
+
 }  // namespace
 
 std::string canonicalTemplateName(std::string_view reference) {
@@ -66,6 +87,7 @@ Task<> Templates::installBuiltIn(image::Library& library) {
   library_ = &library;
   try {
     co_await database_.write([](store::Transaction& transaction) { recordBuiltIns(transaction); });
+    if (!nodeId_.empty()) co_await installInFleet();
     co_await makeBuiltIn("base");
   } catch (const std::exception&) {
     installFailure_ = Error::current();
@@ -78,16 +100,22 @@ Task<> Templates::installBuiltIn(image::Library& library) {
 // The library sees to it that several callers make it only once.
 Task<> Templates::makeBuiltIn(std::string name) {
   const BuiltIn* builtIn = findBuiltIn(name);
-  if (builtIn == nullptr || made_.contains(name)) co_return;
+  if (builtIn == nullptr || library_ == nullptr || made_.contains(name)) co_return;
   const Hold held = hold();
   const image::Release release = co_await builtIn->obtain(*library_);
+  if (!nodeId_.empty()) {
+    co_await secure(release);
+    co_await offerBuiltIn(release);
+    made_.emplace(name, release);
+    co_return;
+  }
   const store::TemplateKey key{"", name};
   co_await database_.write([&](store::Transaction& transaction) {
     const std::string id =
         store::addRelease(transaction, key, release.digest, release.toJson(), "");
     store::setTag(transaction, key, std::string(kLatestTag), id);
   });
-  if (made_.insert(name).second) announce("", name);
+  if (made_.emplace(name, release).second) announce("", name);
 }
 
 Templates::Hold Templates::hold() {
@@ -105,16 +133,30 @@ Task<ResolvedTemplate> Templates::resolveWithDefaults(std::string organizationId
   while (!installed_) co_await installEnded_.wait();
   if (installFailure_ && wanted.name == "base") throw Error(*installFailure_);
   co_await makeBuiltIn(wanted.name);
+  if (node_ == nullptr) {
+    co_return co_await database_.read([&](store::Transaction& transaction) {
+      return lookUp(transaction, organizationId, wanted);
+    });
+  }
   const auto lock = co_await collecting_.lock();
-  auto resolved = co_await database_.read([&](store::Transaction& transaction) {
-    const store::Template record = requireTemplate(transaction, organizationId, wanted);
-    const store::Release release = requireRelease(transaction, record.key, wanted);
-    ResolvedTemplate found{image::Release::fromJson(release.document), record.network,
-                           record.autoLifecycle};
-    return found;
-  });
+  auto resolved = co_await database_.read(
+      [&](store::Transaction& transaction) { return lookUp(transaction, organizationId, wanted); });
+  co_await noteUse(resolved.release.digest);
   usedAt_[resolved.release.digest] = Deadline::clock::now();
   co_return resolved;
+}
+
+Task<std::optional<ResolvedTemplate>> Templates::peek(std::string organizationId,
+                                                      std::string reference) {
+  const auto wanted = TemplateReference::parse(reference);
+  try {
+    co_return co_await database_.read([&](store::Transaction& transaction) {
+      return lookUp(transaction, organizationId, wanted);
+    });
+  } catch (const Error& error) {
+    if (error.code() == Code::ServiceUnavailable || error.code() == Code::Internal) throw;
+  }
+  co_return std::nullopt;
 }
 
 Task<image::Release> Templates::resolve(std::string organizationId, std::string reference) {
@@ -133,6 +175,10 @@ Task<image::Release> Templates::release(std::string name, std::string digest) {
     return store::findReleaseDocument(transaction, digest);
   });
   if (!document) throw Error(Code::NotFound, "there is no release " + name + "@" + digest);
+  if (!nodeId_.empty() && !noted_.contains(digest)) {
+    const auto lock = co_await collecting_.lock();
+    co_await noteUse(digest);
+  }
   co_return image::Release::fromJson(*document);
 }
 
@@ -180,7 +226,13 @@ Task<Template> Templates::describe(store::Template record) {
                   .updatedAt = record.updatedAt};
   for (const store::Release& release : releases) {
     TemplateVariant variant = variantOf(result.name, release);
-    variant.snapshots = co_await node_.baseSnapshots(variant.release);
+    if (speaker_.empty()) {
+      variant.snapshots = co_await node_->baseSnapshots(variant.release);
+    } else {
+      variant.snapshots = co_await database_.read([&](store::Transaction& transaction) {
+        return sharedSnapshots(transaction, release.digest);
+      });
+    }
     result.variants.push_back(std::move(variant));
   }
   co_return result;

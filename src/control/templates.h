@@ -54,7 +54,12 @@ class Templates {
   using Hold = std::shared_ptr<void>;
   using Listener = std::function<void(const std::string& organizationId, const std::string& name)>;
 
-  Templates(store::Database& database, node::Node& node) : database_(database), node_(node) {}
+  Templates(store::Database& database, node::Node& node) : database_(database), node_(&node) {}
+  // For a gateway of a fleet, which makes nothing and never waits for a node.
+  explicit Templates(store::Database& database);
+
+  // For a node of a fleet, before installBuiltIn() and before any sandbox is recovered.
+  void joinFleet(std::string nodeId);
 
   // Makes sure that `base` is the release that this binary describes, and pinned. Look-ups by name
   // wait for this. The other built-in templates are made when they are first resolved.
@@ -64,7 +69,8 @@ class Templates {
   // every bundle that the library gives out. Keep one until a record or the node names them.
   [[nodiscard]] Hold hold();
   // The listener hears of a template whose tags or settings have changed, or that was deleted. For
-  // a built-in one the organization is empty.
+  // a built-in one the organization is empty. In a fleet it hears of every process's changes, and
+  // of an empty name if it may have missed some.
   void onChanged(Listener listener) { listeners_.push_back(std::move(listener)); }
 
   // "name", "name:tag" or "name@sha256:prefix". An unknown tag or digest is
@@ -73,6 +79,11 @@ class Templates {
   Task<image::Release> resolve(std::string organizationId, std::string reference);
   // Among the built-in ones.
   Task<image::Release> resolve(std::string reference);
+  // The id of the node that alone can answer for the build, whoever's that is. Empty if any can.
+  Task<std::string> nodeOfBuild(std::string buildId);
+  // As the records stand, in one read: it makes nothing, waits for nothing and holds nothing. Empty
+  // if the reference names no release, or none yet.
+  Task<std::optional<ResolvedTemplate>> peek(std::string organizationId, std::string reference);
   // The one that a sandbox was made from, even if its template has been deleted.
   Task<image::Release> release(std::string name, std::string digest);
 
@@ -103,19 +114,31 @@ class Templates {
   Task<Template> describe(store::Template record);
   void announce(const std::string& organizationId, const std::string& name) const;
 
+  // For a fleet.
+  void listenToOthers();
+  void tellOthers(store::Transaction& transaction, const store::TemplateKey& key) const;
+  Task<> installInFleet();
+  Task<> offerBuiltIn(image::Release release);
+  Task<> noteUse(std::string digest);
+  Task<> secure(image::Release release);
+
   store::Database& database_;
-  node::Node& node_;
+  node::Node* node_ = nullptr;
   image::Library* library_ = nullptr;
   std::vector<Listener> listeners_;
 
   bool installed_ = false;
   std::optional<Error> installFailure_;
   Signal installEnded_;
-  std::set<std::string> made_;  // The built-in templates that are as this binary describes them.
+  std::map<std::string, image::Release> made_;  // The built-in ones, as this binary describes them.
 
   std::multiset<Deadline> holds_;           // When each began.
   std::map<std::string, Deadline> usedAt_;  // By digest.
   Mutex collecting_;                        // Makes reading a release and noting its use one step.
+
+  std::string speaker_;          // Marks this process's announcements. Empty if it is standalone.
+  std::string nodeId_;           // Empty unless it is a node of a fleet.
+  std::set<std::string> noted_;  // The digests of which the database says that this node uses them.
 };
 
 }  // namespace sandlot::control

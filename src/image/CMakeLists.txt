@@ -1,6 +1,6 @@
 sandlot_find_sources()
 sandlot_library(image ASYNC SOURCES ${sources}
-  LINKS sandlot_vmm ${XXHASH_LIBRARY} CURL::libcurl LibArchive::LibArchive)
+  LINKS sandlot_store sandlot_vmm ${XXHASH_LIBRARY} CURL::libcurl LibArchive::LibArchive)
 
 add_library(sandlot_image_files STATIC)
 sandlot_embed(sandlot_image_files agent_program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/sandlot-agent)

@@ -13,19 +13,14 @@
 namespace sandlot::image {
 namespace {
 
+// Whoever has fetched a blob has opened it, or named it somewhere, within this time.
+constexpr Duration kKeepFetched = 10min;
+
 std::string keyOf(std::string_view kind, std::string_view recipe) {
   return fmt::format("{}-{}", kind, toHex(sha256(recipe)).substr(0, 32));
 }
 
 std::string_view kindOf(std::string_view key) { return key.substr(0, key.rfind('-')); }
-
-std::shared_ptr<Mutex> mutexFor(std::map<std::string, std::weak_ptr<Mutex>>& mutexes,
-                                const std::string& key) {
-  std::erase_if(mutexes, [](const auto& entry) { return entry.second.expired(); });
-  auto mutex = mutexes[key].lock();
-  if (!mutex) mutexes[key] = mutex = std::make_shared<Mutex>();
-  return mutex;
-}
 
 std::vector<fs::path> filesIn(const fs::path& folder) {
   std::error_code noneYet;
@@ -50,13 +45,18 @@ std::string digestFile(const fs::path& path) {
 Task<Bundle> Library::obtain(std::string kind, std::string recipe, Maker make,
                              json::object labels) {
   const std::string key = keyOf(kind, recipe);
+  if (depot_ != nullptr) co_return co_await obtainShared(key, make, labels, /*isPrivate=*/false);
   if (const auto bundle = giveOut(key)) co_return *bundle;
-  const auto mutex = mutexFor(making_, key);
+  const auto mutex = mutexFor(key);
   const auto lock = co_await mutex->lock();
   if (dataDir_.empty()) co_return co_await cached(key, make, labels);
 
   co_await load();
   if (const auto bundle = giveOut(key)) co_return *bundle;
+  co_return co_await makeInCache(key, make, labels);
+}
+
+Task<Bundle> Library::makeInCache(std::string key, Maker make, json::object labels) {
   const fs::path folder = cacheDir_ / key;
   for (bool isLastTry = false;; isLastTry = true) {
     const Bundle bundle = co_await cached(key, make, labels);
@@ -70,8 +70,11 @@ Task<Bundle> Library::obtain(std::string kind, std::string recipe, Maker make,
 Task<Bundle> Library::obtainPrivately(std::string kind, std::string recipe, Maker make,
                                       json::object labels) {
   const std::string key = keyOf(kind, recipe);
+  if (depot_ != nullptr && labels.contains(kReleaseLabel)) {
+    co_return co_await obtainShared(key, make, labels, /*isPrivate=*/true);
+  }
   if (const auto bundle = giveOut(key)) co_return *bundle;
-  const auto mutex = mutexFor(making_, key);
+  const auto mutex = mutexFor(key);
   const auto lock = co_await mutex->lock();
   co_await load();
   if (const auto bundle = giveOut(key)) co_return *bundle;
@@ -85,7 +88,7 @@ Task<std::optional<Bundle>> Library::find(std::string kind, std::string recipe) 
 
 Task<Bundle> Library::keep(std::string kind, std::string recipe, Maker make, json::object labels) {
   const std::string key = keyOf(kind, recipe);
-  const auto mutex = mutexFor(making_, key);
+  const auto mutex = mutexFor(key);
   const auto lock = co_await mutex->lock();
   co_await load();
   co_return co_await makePrivately(key, make, labels);
@@ -104,7 +107,7 @@ Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since
                                     Time cacheUsedBefore) {
   co_await load();
   // With this held no blob is added, and what leaves `pins_` here cannot be given out again.
-  const auto lock = co_await pinning_.lock();
+  auto lock = co_await pinning_.lock();
   const auto spare = [&](const Pin& pin) {
     for (const auto& [name, digest] : pin.bundle.blobs) needed.insert(digest);
   };
@@ -119,6 +122,12 @@ Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since
     kept[key] = pin.usedAt;
     return false;
   });
+  needed.insert(busy_.begin(), busy_.end());
+  const Deadline fetchedSince = std::min(since, Deadline::clock::now() - kKeepFetched);
+  for (const auto& [digest, use] : local_) {
+    if (use.fetchedAt >= fetchedSince) needed.insert(digest);
+  }
+  std::erase_if(local_, [&](const auto& entry) { return !needed.contains(entry.first); });
 
   co_await offload([&] {
     // A bundle goes before its blobs, so that a crash leaves none that lacks one.
@@ -138,6 +147,8 @@ Task<Library::Swept> Library::sweep(std::set<std::string> needed, Deadline since
       if (freed) ++swept.cacheEntries;
     }
   });
+  lock.reset();
+  if (depot_ != nullptr) co_await renewShared();
   co_return swept;
 }
 
@@ -146,7 +157,11 @@ Task<> Library::load() {
   if (loaded_) co_return;
   const auto lock = co_await pinning_.lock();
   if (loaded_) co_return;
+  std::map<std::string, Use> local;
   pins_ = co_await offload([&] {
+    for (const fs::path& file : filesIn(dataDir_ / "blobs")) {
+      local[file.filename()].at = modifiedAt(file);
+    }
     removeQuietly(dataDir_ / "drafts");
     std::map<std::string, Pin> pins;
     const auto exists = [&](const auto& file) { return fs::exists(blob(file.second)); };
@@ -159,7 +174,15 @@ Task<> Library::load() {
     }
     return pins;
   });
+  local_ = std::move(local);
   loaded_ = true;
+}
+
+std::shared_ptr<Mutex> Library::mutexFor(const std::string& key) {
+  std::erase_if(making_, [](const auto& entry) { return entry.second.expired(); });
+  auto mutex = making_[key].lock();
+  if (!mutex) making_[key] = mutex = std::make_shared<Mutex>();
+  return mutex;
 }
 
 std::optional<Bundle> Library::giveOut(const std::string& key) {
@@ -167,6 +190,7 @@ std::optional<Bundle> Library::giveOut(const std::string& key) {
   if (found == pins_.end()) return std::nullopt;
   found->second.usedAt = now();
   found->second.givenAt = Deadline::clock::now();
+  for (const auto& [name, digest] : found->second.bundle.blobs) local_[digest].at = now();
   return found->second.bundle;
 }
 
@@ -223,7 +247,10 @@ Task<> Library::pin(std::string key, Bundle bundle, fs::path folder) {
     syncPath(dataDir_);
   });
   if (const auto old = pins_.find(key); old != pins_.end()) replaced_.push_back(old->second);
-  pins_[key] = {std::move(bundle), now(), Deadline::clock::now()};
+  pins_[key].bundle = std::move(bundle);
+  pins_[key].agreed = false;
+  giveOut(key);
+  grown_();
 }
 
 }  // namespace sandlot::image

@@ -9,6 +9,8 @@
 
 namespace sandlot::image {
 
+class Depot;
+
 // Files that were made together, such as a kernel and its modules.
 struct Bundle {
   StringMap blobs;  // A file's name to its digest.
@@ -19,6 +21,9 @@ struct Bundle {
 
 // The read-only files that sandboxes depend on. Each is a blob in the data folder, named by its
 // content and never replaced. The cache only spares other servers, and later ones, the making.
+//
+// In a fleet the first node to make a recipe's bundle gives it to the others, through the depot.
+// That goes for what obtain() makes, and for all that has a "release" among its labels.
 class Library {
  public:
   // Fills the empty folder that it is given.
@@ -31,6 +36,13 @@ class Library {
     size_t blobs = 0;
     size_t cacheEntries = 0;
     uint64_t bytes = 0;
+  };
+
+  // A blob that is here, and that the depot could give again.
+  struct Spare {
+    std::string digest;
+    uint64_t bytes = 0;
+    Time usedAt;
   };
 
   // With no data folder, bundles are made in the cache and go no further.
@@ -56,14 +68,46 @@ class Library {
   Task<Swept> sweep(std::set<std::string> needed, Deadline since, Wanted wanted,
                     Time cacheUsedBefore);
 
+  // For a node of a fleet, before any other call.
+  void share(Depot& depot) { depot_ = &depot; }
+  // Null on a standalone server, where the rest of these do nothing.
+  Depot* depot() const { return depot_; }
+  // Brings the blobs here, from the cache or else the depot, and counts as a use. With all of them
+  // here it asks nobody.
+  Task<> fetch(std::vector<std::string> digests);
+  // It reads no disk.
+  bool has(const std::string& digest) const { return local_.contains(digest); }
+  // Depot::put() for blobs.
+  Task<> secure(std::string owner, std::vector<std::string> digests);
+  // All but the kernel's and the `needed`, the least recently used first.
+  Task<std::vector<Spare>> spares(std::set<std::string> needed);
+  // Removes it, and unpins its bundles. False if it has been used since it was listed.
+  Task<bool> evict(Spare spare);
+  // The listener hears that blobs have been added.
+  void onGrown(std::function<void()> listener) { grown_ = std::move(listener); }
+
  private:
   struct Pin {
     Bundle bundle;
     Time usedAt;  // A sweep saves it, as the time of the bundle's file.
     Deadline givenAt = Deadline::min();
+    bool agreed = false;  // It is the fleet's bundle for its recipe.
+  };
+
+  struct Use {
+    Time at;
+    Deadline fetchedAt = Deadline::min();
   };
 
   Task<> load();
+  Task<Bundle> makeInCache(std::string key, Maker make, json::object labels);
+  Task<Bundle> obtainShared(std::string key, Maker make, json::object labels, bool isPrivate);
+  Task<> adopt(std::string key);
+  Task<> offer(std::string key, Bundle bundle);
+  Task<> agreeLater(std::string key);
+  Task<> download(std::string digest);
+  Task<> renewShared();
+  std::shared_ptr<Mutex> mutexFor(const std::string& key);
   std::optional<Bundle> giveOut(const std::string& key);
   Task<Bundle> cached(std::string key, Maker make, json::object labels);
   Task<Bundle> makePrivately(std::string key, Maker make, json::object labels);
@@ -77,6 +121,11 @@ class Library {
   std::vector<Pin> replaced_;  // Whoever was given one of these may still be using it.
   bool loaded_ = false;
   Mutex pinning_;
+  Depot* depot_ = nullptr;
+  std::function<void()> grown_ = [] {};
+  std::map<std::string, Use> local_;  // The blobs that are here.
+  std::set<std::string> unagreed_;    // The keys that agreeLater() is seeing to.
+  std::multiset<std::string> busy_;   // The blobs that are on their way to or from the depot.
 };
 
 // SHA-256 over the size and the pages that are not all zeros, each with its offset. So it does not

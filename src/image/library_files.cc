@@ -37,20 +37,28 @@ bool isPinnedSomewhere(const fs::path& folder) {
 
 }  // namespace
 
+json::object bundleToJson(const Bundle& bundle) {
+  return {{"format", kBundleFormat},
+          {"blobs", json::value_from(bundle.blobs)},
+          {"labels", bundle.labels},
+          {"made_at", toMicroseconds(bundle.madeAt)},
+          {"size_bytes", bundle.sizeBytes}};
+}
+
+Bundle bundleFromJson(const json::value& document) {
+  return {get<StringMap>(document, "blobs"), document.at("labels").as_object(),
+          fromMicroseconds(get<int64_t>(document, "made_at")),
+          get<uint64_t>(document, "size_bytes")};
+}
+
 std::optional<Bundle> readBundle(const fs::path& path) {
   const auto document = readDocument(path, kBundleFormat);
   if (!document) return std::nullopt;
-  return Bundle{get<StringMap>(*document, "blobs"), document->at("labels").as_object(),
-                fromMicroseconds(get<int64_t>(*document, "made_at")),
-                get<uint64_t>(*document, "size_bytes")};
+  return bundleFromJson(*document);
 }
 
 void writeBundle(const fs::path& path, const Bundle& bundle) {
-  writeDocument(path, kBundleFormat,
-                {{"blobs", json::value_from(bundle.blobs)},
-                 {"labels", bundle.labels},
-                 {"made_at", toMicroseconds(bundle.madeAt)},
-                 {"size_bytes", bundle.sizeBytes}});
+  writeDocument(path, kBundleFormat, bundleToJson(bundle));
   fs::permissions(path, kReadOnly);
 }
 
@@ -78,6 +86,33 @@ void addBlobs(const fs::path& folder, const Bundle& bundle, const fs::path& blob
     fs::rename(draft, target);
   }
   syncPath(blobs);
+}
+
+void commitBlob(const fs::path& draft, const fs::path& blob) {
+  // A file of the cache is read-only already, and may be another user's.
+  if (fs::status(draft).permissions() != kReadOnly) fs::permissions(draft, kReadOnly);
+  makePrivateFolder(blob.parent_path());
+  commitRename(draft, blob);
+}
+
+bool takeFromCache(const fs::path& cacheDir, const std::string& digest, const fs::path& target) {
+  std::error_code noCache;
+  for (const auto& entry : fs::directory_iterator(cacheDir, noCache)) {
+    if (!isKey(entry.path().filename().string())) continue;
+    try {
+      const Bundle bundle = readBundle(entry.path() / kManifestName).value_or(Bundle());
+      for (const auto& [name, blob] : bundle.blobs) {
+        if (blob != digest) continue;
+        const fs::path source = entry.path() / name;
+        if (::link(source.c_str(), target.c_str()) != 0) cloneFile(source, target).sync();
+        return true;
+      }
+    } catch (const Error&) {
+      // Anyone may clear any part of a cache.
+      removeQuietly(target);
+    }
+  }
+  return false;
 }
 
 std::optional<Bundle> CacheEntry::read() const {

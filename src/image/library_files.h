@@ -5,6 +5,11 @@
 // How the library's bundles lie on disk. Everything here blocks.
 namespace sandlot::image {
 
+// On a bundle that is of use to one release only: that one's digest.
+inline constexpr std::string_view kReleaseLabel = "release";
+
+json::object bundleToJson(const Bundle& bundle);
+Bundle bundleFromJson(const json::value& document);
 // Empty if there is no such file.
 std::optional<Bundle> readBundle(const fs::path& path);
 void writeBundle(const fs::path& path, const Bundle& bundle);
@@ -12,6 +17,11 @@ void writeBundle(const fs::path& path, const Bundle& bundle);
 Bundle sealBundle(const fs::path& folder, const json::object& labels);
 // Gives each of the folder's files a second name among the blobs, or else copies it there.
 void addBlobs(const fs::path& folder, const Bundle& bundle, const fs::path& blobs);
+
+// Makes a complete draft the read-only file `blob`.
+void commitBlob(const fs::path& draft, const fs::path& blob);
+// Links or copies the blob to `target`. False if no entry of the cache has it.
+bool takeFromCache(const fs::path& cacheDir, const std::string& digest, const fs::path& target);
 
 // One bundle's place in the cache, which other servers use at the same time.
 class CacheEntry {

@@ -4,7 +4,7 @@ namespace sandlot::store {
 namespace {
 
 const std::string kSelectBuilds =
-    "SELECT id, organization_id, name, state, updated_at, document FROM builds ";
+    "SELECT id, organization_id, name, state, updated_at, document, node_id FROM builds ";
 
 Build buildFromRow(const Row& row) {
   const json::value document = json::parse(row[5].text());
@@ -17,7 +17,17 @@ Build buildFromRow(const Row& row) {
           .error = getText(document, "error"),
           .failedStep = getText(document, "failed_step"),
           .createdAt = fromMicroseconds(get<int64_t>(document, "created_at")),
-          .updatedAt = row[4].time()};
+          .updatedAt = row[4].time(),
+          .nodeId = row[6].text()};
+}
+
+std::vector<Build> selectBuilds(Transaction& transaction, const std::string& rest,
+                                const Row& parameters) {
+  std::vector<Build> builds;
+  for (const Row& row : transaction.run(kSelectBuilds + rest, parameters)) {
+    builds.push_back(buildFromRow(row));
+  }
+  return builds;
 }
 
 }  // namespace
@@ -28,10 +38,10 @@ void saveBuild(Transaction& transaction, const Build& build) {
       {"release", build.releaseDigest},       {"error", build.error},
       {"failed_step", build.failedStep},      {"created_at", toMicroseconds(build.createdAt)}};
   transaction.run(
-      "INSERT INTO builds VALUES ($1, $2, $3, $4, $5, $6) "
-      "ON CONFLICT (id) DO UPDATE SET state = $4, updated_at = $5, document = $6",
+      "INSERT INTO builds VALUES ($1, $2, $3, $4, $5, $6, $7) "
+      "ON CONFLICT (id) DO UPDATE SET state = $4, updated_at = $5, document = $6, node_id = $7",
       {build.id, build.key.organizationId, build.key.name, kBuildStateNames[build.state],
-       build.updatedAt, json::serialize(document)});
+       build.updatedAt, json::serialize(document), build.nodeId});
 }
 
 std::optional<Build> findBuild(Transaction& transaction, const std::string& id) {
@@ -42,14 +52,26 @@ std::optional<Build> findBuild(Transaction& transaction, const std::string& id) 
 
 std::vector<Build> listBuilds(Transaction& transaction, const TemplateKey& key,
                               const std::string& after, size_t limit) {
-  std::vector<Build> builds;
-  for (const Row& row : transaction.run(
-           kSelectBuilds + "WHERE organization_id = $1 AND name = $2 AND ($3 = '' OR id < $3) "
-                           "ORDER BY id DESC LIMIT $4",
-           {key.organizationId, key.name, after, static_cast<int64_t>(limit)})) {
-    builds.push_back(buildFromRow(row));
-  }
-  return builds;
+  return selectBuilds(
+      transaction,
+      "WHERE organization_id = $1 AND name = $2 AND ($3 = '' OR id < $3) ORDER BY id DESC LIMIT $4",
+      {key.organizationId, key.name, after, static_cast<int64_t>(limit)});
+}
+
+std::vector<Build> buildsOfNode(Transaction& transaction, const std::string& nodeId) {
+  return selectBuilds(transaction, "WHERE node_id = $1", {nodeId});
+}
+
+std::vector<Build> buildsUnderWay(Transaction& transaction, const TemplateKey& key) {
+  return selectBuilds(transaction,
+                      "WHERE organization_id = $1 AND name = $2 AND state = 'building'",
+                      {key.organizationId, key.name});
+}
+
+std::set<std::string> buildIds(Transaction& transaction) {
+  std::set<std::string> ids;
+  for (const Row& row : transaction.run("SELECT id FROM builds")) ids.insert(row[0].text());
+  return ids;
 }
 
 int64_t countWaitingBuilds(Transaction& transaction, const std::string& organizationId,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "store/templates.h"
 #include "vmm/shape.h"
 
@@ -21,7 +23,14 @@ struct Build {
   std::string failedStep;
   Time createdAt;
   Time updatedAt;
+  // In a fleet: the node that runs it, until that has put its log into the object store.
+  std::string nodeId;
 
+  void end(BuildState outcome, std::string_view why) {
+    state = outcome;
+    error = why;
+    updatedAt = now();
+  }
   bool ended() const { return state != BuildState::Waiting && state != BuildState::Building; }
 };
 
@@ -31,6 +40,9 @@ std::optional<Build> findBuild(Transaction& transaction, const std::string& id);
 // Newest first, beginning after the id `after` unless that is empty.
 std::vector<Build> listBuilds(Transaction& transaction, const TemplateKey& key,
                               const std::string& after, size_t limit);
+std::vector<Build> buildsOfNode(Transaction& transaction, const std::string& nodeId);
+std::vector<Build> buildsUnderWay(Transaction& transaction, const TemplateKey& key);
+std::set<std::string> buildIds(Transaction& transaction);
 int64_t countWaitingBuilds(Transaction& transaction, const std::string& organizationId, Time since);
 std::vector<std::string> buildsUnchangedSince(Transaction& transaction, Time time);
 void deleteBuild(Transaction& transaction, const std::string& id);

@@ -62,18 +62,26 @@ std::vector<json::value> releaseDocuments(Transaction& transaction) {
 }
 
 size_t purgeReleases(Transaction& transaction, Time before, const std::set<std::string>& spared) {
+  // A sandbox's digest is in its document. Other text that matches only keeps a release longer.
+  const auto isNeeded = [&](const std::string& digest) {
+    const std::string query =
+        "SELECT 1 FROM snapshots WHERE template_digest = $1 UNION ALL "
+        "SELECT 1 FROM sandboxes WHERE state <> 'deleted' AND document LIKE $2 LIMIT 1";
+    return spared.contains(digest) || !transaction.run(query, {digest, "%" + digest + "%"}).empty();
+  };
   for (const Row& row :
        transaction.run("SELECT id, digest FROM template_releases WHERE wanted_at < $1 "
                        "AND id NOT IN (SELECT release_id FROM template_tags)",
                        {before})) {
-    if (spared.contains(row[1].text())) continue;
+    if (isNeeded(row[1].text())) continue;
     transaction.run("DELETE FROM template_releases WHERE id = $1", {row[0]});
   }
   size_t removed = 0;
   for (const Row& row : transaction.run("SELECT digest FROM releases WHERE digest NOT IN (SELECT "
                                         "digest FROM template_releases)")) {
-    if (spared.contains(row[0].text())) continue;
+    if (isNeeded(row[0].text())) continue;
     transaction.run("DELETE FROM releases WHERE digest = $1", {row[0]});
+    transaction.run("DELETE FROM bundles WHERE release_digest = $1", {row[0]});
     ++removed;
   }
   return removed;

@@ -31,7 +31,7 @@ std::optional<json::value> findReleaseDocument(Transaction& transaction, const s
 std::vector<json::value> releaseDocuments(Transaction& transaction);
 
 // Removes the releases that are of no template or have had no tag since `before`, but for the
-// digests that are `spared`. Returns how many.
+// digests that are `spared` and those of sandboxes and snapshots. Returns how many.
 size_t purgeReleases(Transaction& transaction, Time before, const std::set<std::string>& spared);
 
 }  // namespace sandlot::store

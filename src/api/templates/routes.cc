@@ -1,7 +1,13 @@
 #include "api/templates/routes.h"
 
+#include <algorithm>
+
 #include "api/native/handlers.h"
 #include "api/templates/handlers.h"
+#include "api/templates/venue.h"
+#include "base/ids.h"
+#include "base/text.h"
+#include "control/fleet/fleet.h"
 
 namespace sandlot::api {
 namespace {
@@ -55,9 +61,47 @@ constexpr Route kE2bRoutes[] = {
 };
 // clang-format on
 
+// Those that need the catalog or the uploads, which a gateway lacks.
+constexpr decltype(Route::handler) kOnNodes[] = {
+    deleteTemplate,  collectGarbage, startBuild,        listBuilds,       getBuild,
+    cancelBuild,     getBuildLogs,   startJob,          startSystemJob,   listJobs,
+    getJob,          putUpload,      getUpload,         getE2bUploadLink, putE2bUpload,
+    requestE2bBuild, startE2bBuild,  getE2bBuildStatus, deleteE2bTemplate};
+
+Router templateRoutesOfBothApis() {
+  Router router;
+  addTemplateRoutes(router);
+  addE2bTemplateRoutes(router);
+  return router;
+}
+
 }  // namespace
 
 void addTemplateRoutes(Router& router) { addRoutes(router, kRoutes); }
 void addE2bTemplateRoutes(Router& router) { addRoutes(router, kE2bRoutes); }
+
+Task<std::optional<store::Node>> templateNodeFor(const Services& services,
+                                                 const http::Exchange& exchange) {
+  static const Router router = templateRoutesOfBothApis();
+  std::vector<std::string> segments = exchange.target().segments;
+  if (segments.size() > 1 && segments[0] == "api" && segments[1] == "v1") {
+    segments.erase(segments.begin());
+  }
+  const http::Match match = router.match(exchange.method(), segments);
+  if (match.outcome != http::Match::Outcome::Found ||
+      std::ranges::count(kOnNodes, router[match].handler) == 0) {
+    co_return std::nullopt;
+  }
+  if (const auto given = match.parameters.find("build_id"); given != match.parameters.end()) {
+    std::string id = lowerCase(given->second);
+    if (!id.starts_with("bld_")) id.insert(0, "bld_");
+    std::string nodeId;
+    if (isId(id, "bld_")) nodeId = co_await services.templates.nodeOfBuild(id);
+    const auto nodes = co_await services.fleet->nodes();
+    const auto owner = std::ranges::find(*nodes, nodeId, &store::Node::id);
+    if (owner != nodes->end() && !owner->isLost) co_return *owner;
+  }
+  co_return co_await services.fleet->anyNode();
+}
 
 }  // namespace sandlot::api

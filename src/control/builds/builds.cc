@@ -6,8 +6,10 @@
 #include "control/builds/origins.h"
 #include "control/network/policies.h"
 #include "control/templates.h"
+#include "image/depot.h"
 #include "node/builder/builder.h"
 #include "node/builder/limits.h"
+#include "store/objects/objects.h"
 
 namespace sandlot::control {
 namespace {
@@ -40,9 +42,8 @@ void writeLog(const fs::path& path, const Entries& entries) {
   writeDocument(path, kLogFormat, {{"entries", std::move(rows)}});
 }
 
-Entries readLog(const fs::path& path) {
+Entries entriesOf(const std::optional<json::value>& document) {
   Entries entries;
-  const auto document = readDocument(path, kLogFormat);
   if (!document) return entries;
   for (const json::value& row : document->at("entries").as_array()) {
     const auto text = [&](size_t index) { return json::value_to<std::string>(row.at(index)); };
@@ -52,6 +53,8 @@ Entries readLog(const fs::path& path) {
   }
   return entries;
 }
+
+std::string logKey(const std::string& id) { return std::string(kBuildLogPrefix) + id; }
 
 BuildLogPage pageOf(const Entries& entries, size_t offset, size_t limit, bool ended) {
   const auto rest = std::span(entries).subspan(std::min(offset, entries.size()));
@@ -93,6 +96,11 @@ Builds::Builds(node::Builder& builder, image::Images& images, Templates& templat
 
 Builds::~Builds() = default;
 
+void Builds::joinFleet(image::Depot& depot) {
+  depot_ = &depot;
+  uploads_.joinFleet(depot);
+}
+
 void Builds::start(BuildRequest request) {
   if (closed_) throw Error(Code::ServiceUnavailable, "the server is shutting down");
   requireWithinLimits(request.plan);
@@ -126,7 +134,13 @@ Task<bool> Builds::cancel(std::string id) {
 Task<BuildLogPage> Builds::log(std::string id, size_t offset, size_t limit, Deadline deadline) {
   const auto found = running_.find(id);
   if (found == running_.end()) {
-    co_return co_await offload([&] { return pageOf(readLog(logFile(id)), offset, limit, true); });
+    auto document = co_await offload([&] { return readDocument(logFile(id), kLogFormat); });
+    std::optional<std::string> shared;
+    if (!document && depot_ != nullptr) shared = co_await depot_->objects().read(logKey(id));
+    co_return co_await offload([&] {
+      if (shared) document = json::parse(*shared);
+      return pageOf(entriesOf(document), offset, limit, true);
+    });
   }
   const auto build = found->second;
   const auto ended = [&] { return build->phase == Running::Phase::Ended; };
@@ -136,6 +150,13 @@ Task<BuildLogPage> Builds::log(std::string id, size_t offset, size_t limit, Dead
   co_return pageOf(build->log->entries(), offset, limit, ended());
 }
 
+Task<> Builds::shareLog(std::string id) {
+  const bool isHere = co_await offload([&] { return fs::exists(logFile(id)); });
+  if (!isHere) co_return;
+  co_await depot_->objects().upload(logKey(id), logFile(id));
+  co_await forget(id);
+}
+
 Task<> Builds::forget(std::string id) {
   co_await offload([&] { removeQuietly(logFile(id)); });
 }
@@ -143,7 +164,7 @@ Task<> Builds::forget(std::string id) {
 Task<> Builds::close() {
   closed_ = true;
   for (const auto& [id, build] : running_) {
-    build->requestStop(BuildState::Failed, "the server stopped during the build; start it again");
+    build->requestStop(BuildState::Failed, std::string(kServerStopped));
   }
   changed_.notify();
   while (!running_.empty()) co_await changed_.wait();

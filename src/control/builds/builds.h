@@ -9,8 +9,9 @@
 #include "node/builder/log_entry.h"
 
 namespace sandlot::image {
+class Depot;
 class Images;
-}
+}  // namespace sandlot::image
 
 namespace sandlot::node {
 class Builder;
@@ -22,6 +23,11 @@ class NetworkPolicies;
 class Templates;
 
 using node::BuildLogEntry;
+
+inline constexpr std::string_view kServerStopped =
+    "the server stopped during the build; start it again";
+// In a fleet's object store. A build's id follows.
+inline constexpr std::string_view kBuildLogPrefix = "build-logs/";
 
 enum class BuildState { Building, Succeeded, Failed, Cancelled };
 
@@ -58,6 +64,9 @@ class Builds {
          NetworkPolicies& policies, const fs::path& dataDir, BuildOptions options);
   ~Builds();
 
+  // From then on, uploads and logs are shared with the other nodes.
+  void joinFleet(image::Depot& depot);
+
   // Returns at once. A plan beyond the limits is Code::InvalidRequest, and too many unfinished
   // builds are Code::QuotaExceeded; then no callback is called.
   void start(BuildRequest request);
@@ -66,6 +75,8 @@ class Builds {
   // At most `limit` entries, after the first `offset`. If there is none yet, it waits for one or
   // for the build's end, until `deadline`. An unknown build has an empty, complete log.
   Task<BuildLogPage> log(std::string id, size_t offset, size_t limit, Deadline deadline);
+  // Moves the log of a build that has ended here, if there is one, to the object store.
+  Task<> shareLog(std::string id);
   // Removes the log of a build that has ended.
   Task<> forget(std::string id);
 
@@ -93,6 +104,7 @@ class Builds {
   fs::path folder_;
   BuildOptions options_;
   Uploads uploads_;
+  image::Depot* depot_ = nullptr;
   std::map<std::string, std::shared_ptr<Running>> running_;
   uint64_t lastNumber_ = 0;
   Signal changed_;

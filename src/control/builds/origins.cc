@@ -37,8 +37,8 @@ Task<node::BuildOrigin> Origins::obtain(image::Origin origin) const {
 }
 
 Task<fs::path> Origins::findUpload(std::string key) const {
-  const bool present = co_await uploads.has(organizationId, key);
-  if (present) co_return uploads.path(organizationId, key);
+  const auto file = co_await uploads.fetch(organizationId, key);
+  if (file) co_return *file;
   throw Error(Code::InvalidRequest,
               fmt::format("nothing has been uploaded as {}; send the files first", quote(key)));
 }

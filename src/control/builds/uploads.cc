@@ -7,6 +7,10 @@
 #include "base/crypto.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "image/depot.h"
+#include "image/library.h"
+#include "store/depot/files.h"
+#include "store/depot/uploads.h"
 
 namespace sandlot::control {
 namespace {
@@ -25,6 +29,20 @@ struct Stored {
 };
 
 std::string nameOf(std::string_view text) { return toHex(sha256(text)); }
+
+Error overLimit(uint64_t limit) {
+  return {Code::QuotaExceeded,
+          fmt::format("an organization's uploads of the last hour may take {} MiB; send less, "
+                      "wait, or raise [builds] uploads_mib",
+                      limit >> 20)};
+}
+
+// False if there is no such file.
+bool touch(const fs::path& file) {
+  std::error_code absent;
+  fs::last_write_time(file, fs::file_time_type::clock::now(), absent);
+  return !absent;
+}
 
 // The least recently used first.
 std::vector<Stored> listStored(const fs::path& folder) {
@@ -63,9 +81,10 @@ uint64_t shrinkTo(const fs::path& folder, uint64_t limit) {
 
 class Uploads::Writer final : public UploadWriter {
  public:
-  Writer(Uploads& uploads, fs::path target, std::string key)
+  Writer(Uploads& uploads, std::string organizationId, std::string key)
       : uploads_(uploads),
-        target_(std::move(target)),
+        organizationId_(std::move(organizationId)),
+        target_(uploads.path(organizationId_, key)),
         folder_(target_.parent_path()),
         draft_(folder_ / (newId("") + ".draft")),
         key_(std::move(key)) {}
@@ -99,6 +118,10 @@ class Uploads::Writer final : public UploadWriter {
       throw Error(Code::InvalidRequest,
                   fmt::format("the upload's digest is {}, and not {}", digest, quote(key_)));
     }
+    if (uploads_.depot_ != nullptr) {
+      const std::string name = co_await uploads_.share(organizationId_, key_, draft_, size_);
+      target_ = uploads_.path(organizationId_, name);
+    }
     co_await offload([&] {
       file_.sync();
       commitRename(draft_, target_);
@@ -113,15 +136,11 @@ class Uploads::Writer final : public UploadWriter {
     const uint64_t limit = uploads_.tenantLimit_;
     const uint64_t room = limit - std::min(limit, arriving);
     const uint64_t stored = co_await offload([&] { return shrinkTo(folder_, room); });
-    if (arriving + stored <= limit) co_return;
-    throw Error(
-        Code::QuotaExceeded,
-        fmt::format("an organization's uploads of the last hour may take {} MiB; send less, "
-                    "wait, or raise [builds] uploads_mib",
-                    limit >> 20));
+    if (arriving + stored > limit) throw overLimit(limit);
   }
 
   Uploads& uploads_;
+  std::string organizationId_;
   fs::path target_;
   fs::path folder_;
   fs::path draft_;
@@ -133,24 +152,71 @@ class Uploads::Writer final : public UploadWriter {
 };
 
 Task<bool> Uploads::has(std::string organizationId, std::string key) {
-  co_return co_await offload([&] {
-    std::error_code absent;
-    fs::last_write_time(path(organizationId, key), fs::file_time_type::clock::now(), absent);
-    return !absent;
+  if (depot_ == nullptr)
+    co_return co_await offload([&] { return touch(path(organizationId, key)); });
+  const auto digest = co_await sharedDigest(organizationId, key);
+  co_return digest.has_value();
+}
+
+Task<std::optional<fs::path>> Uploads::fetch(std::string organizationId, std::string key) {
+  std::optional<std::string> name = key;
+  if (depot_ != nullptr) name = co_await sharedDigest(organizationId, key);
+  if (!name) co_return std::nullopt;
+  const fs::path file = path(organizationId, *name);
+  const bool isHere = co_await offload([&] { return touch(file); });
+  if (isHere) co_return file;
+  if (depot_ == nullptr) co_return std::nullopt;
+  co_await offload([&] { makePrivateFolder(file.parent_path()); });
+  co_await depot_->get(*name, file);
+  co_return file;
+}
+
+Task<std::optional<std::string>> Uploads::sharedDigest(std::string organizationId,
+                                                       std::string key) {
+  co_return co_await depot_->database().write([&](store::Transaction& transaction) {
+    return store::useUpload(transaction, organizationId, nameOf(key));
   });
 }
 
+// Returns the file's digest.
+Task<std::string> Uploads::share(std::string organizationId, std::string key, fs::path file,
+                                 uint64_t size) {
+  const std::string digest = co_await offload([&] { return image::digestFile(file); });
+  const store::Upload record{organizationId, nameOf(key), newId("upl_"), digest,
+                             std::max(size, kLeastCost)};
+  const image::Depot::Files files{{digest, file}};
+  co_await depot_->put(record.id, files);
+  try {
+    co_await depot_->database().write([&](store::Transaction& transaction) {
+      if (!store::saveUpload(transaction, record, tenantLimit_, now() - kNeededFor)) {
+        throw overLimit(tenantLimit_);
+      }
+      store::settleFiles(transaction, record.id, {digest});
+    });
+    co_return digest;
+  } catch (const Error& error) {
+    if (error.code() != Code::QuotaExceeded) throw;
+  }
+  co_await depot_->drop(record.id);
+  throw overLimit(tenantLimit_);
+}
+
 Task<std::unique_ptr<UploadWriter>> Uploads::write(std::string organizationId, std::string key) {
-  auto writer = std::make_unique<Writer>(*this, path(organizationId, key), key);
+  auto writer = std::make_unique<Writer>(*this, organizationId, key);
   co_await writer->open();
   co_return writer;
 }
 
-fs::path Uploads::path(std::string_view organizationId, std::string_view key) const {
-  return folder_ / nameOf(organizationId) / nameOf(key);
+fs::path Uploads::path(std::string_view organizationId, std::string_view name) const {
+  return folder_ / nameOf(organizationId) / nameOf(name);
 }
 
 Task<uint64_t> Uploads::collectGarbage() {
+  if (depot_ != nullptr) {
+    co_await depot_->database().write([](store::Transaction& transaction) {
+      store::purgeUploads(transaction, now() - kKeptFor);
+    });
+  }
   co_return co_await offload([&] {
     uint64_t freed = 0;
     for (const Stored& file : listStored(folder_)) {

@@ -44,6 +44,16 @@ store::Build endedAs(store::Build record, const BuildStatus& status) {
   return record;
 }
 
+// In a fleet, another node may have started, canceled or failed it.
+void replaceBuild(store::Transaction& transaction, State expected, const store::Build& record) {
+  const auto stored = store::findBuild(transaction, record.id);
+  if (stored && stored->state != expected) {
+    throw Error(Code::Conflict,
+                fmt::format("the build is {} by now", store::kBuildStateNames[stored->state]));
+  }
+  store::saveBuild(transaction, record);
+}
+
 // A built-in template's recipe writes to the server's own output.
 BuildLogPage builtInLog(const store::Build& record, size_t offset, size_t limit) {
   std::vector<BuildLogEntry> entries{
@@ -83,7 +93,8 @@ Catalog::Catalog(store::Database& database, node::Node& node, image::Library& li
       node_(node),
       templates_(templates),
       builds_(builds),
-      collector_(database, node, library, templates) {}
+      collector_(database, node, library, templates),
+      depot_(library.depot()) {}
 
 Task<store::Build> Catalog::start(store::TemplateKey key, std::vector<std::string> tags,
                                   image::BuildPlan plan) {
@@ -139,6 +150,7 @@ Task<> Catalog::launch(store::Build record, image::BuildPlan plan) {
   live->record = record;
   live->record.state = State::Building;
   live->record.updatedAt = now();
+  live->record.nodeId = nodeId_;
   BuildRequest request{
       .id = record.id,
       .organizationId = record.key.organizationId,
@@ -149,10 +161,16 @@ Task<> Catalog::launch(store::Build record, image::BuildPlan plan) {
       .ended = [this, live](BuildStatus status) { return end(live, std::move(status)); }};
 
   live_[record.id] = live;
-  std::optional<Error> failure;
+  auto failure =
+      co_await attempt(saveInPlaceOf(State::Waiting, live->record, store::Need::Ordinary));
+  if (failure && failure->code() == Code::Conflict) {
+    live_.erase(record.id);
+    live->record.end(State::Failed, failure->what());
+    live->ended.notify();
+    throw Error(*failure);
+  }
   try {
-    co_await save(live->record, store::Need::Ordinary);
-    builds_.start(std::move(request));
+    if (!failure) builds_.start(std::move(request));
   } catch (const std::exception&) {
     failure = Error::current();
   }
@@ -166,7 +184,7 @@ Task<> Catalog::publish(std::shared_ptr<Live> live, image::Release release) {
   const store::Build record =
       endedAs(live->record, {.state = BuildState::Succeeded, .releaseDigest = release.digest});
   const std::function<void(store::Transaction&)> recordSuccess =
-      [&](store::Transaction& transaction) { store::saveBuild(transaction, record); };
+      [&](store::Transaction& transaction) { replaceBuild(transaction, State::Building, record); };
   co_await templates_.publish(record.key.organizationId, release, record.tags, record.id,
                               recordSuccess);
 }
@@ -179,12 +197,13 @@ Task<store::Build> Catalog::startBuiltIn(store::TemplateKey key) {
   }
   const auto lock = co_await starting_.lock();
   for (const auto& [id, live] : live_) {
-    if (live->isOf(key)) co_return live->record;
+    if (live->isOf(key) && !live->record.ended()) co_return live->record;
   }
   const auto live = std::make_shared<Live>();
   live->record = newBuild(key, {std::string(kLatestTag)});
   live->record.state = State::Building;
-  co_await save(live->record, store::Need::Ordinary);
+  live->record.nodeId = nodeId_;
+  co_await saveInPlaceOf(State::Waiting, live->record, store::Need::Ordinary);
   live_[live->record.id] = live;
   spawn(makeBuiltIn(live));
   co_return live->record;
@@ -204,31 +223,48 @@ Task<> Catalog::makeBuiltIn(std::shared_ptr<Live> live) {
 }
 
 Task<> Catalog::end(std::shared_ptr<Live> live, BuildStatus status) {
-  const store::Build record = endedAs(live->record, status);
-  const auto failure = co_await attempt(save(record, store::Need::Essential));
+  store::Build record = endedAs(live->record, status);
+  const auto failure = co_await attempt(saveEnd(record));
   if (failure) log::error("the end of {} cannot be recorded: {}", record.id, failure->what());
   live->record = record;
-  live_.erase(record.id);
+  if (nodeId_.empty()) {
+    live_.erase(record.id);
+  } else {
+    spawn(handOver(record));
+  }
   live->ended.notify();
 }
 
-Task<> Catalog::save(store::Build record, store::Need need) {
+Task<> Catalog::saveInPlaceOf(State expected, store::Build record, store::Need need) {
   co_await database_.write(
-      [&](store::Transaction& transaction) { store::saveBuild(transaction, record); },
+      [&](store::Transaction& transaction) { replaceBuild(transaction, expected, record); },
       Durability::PowerCut, need);
 }
 
+// The first end on record stands, and `record` becomes that.
+Task<> Catalog::saveEnd(store::Build& record) {
+  const auto save = [&](store::Transaction& transaction) {
+    const auto stored = store::findBuild(transaction, record.id);
+    store::Build ended = stored && stored->ended() ? *stored : record;
+    ended.nodeId = record.nodeId;
+    store::saveBuild(transaction, ended);
+    return ended;
+  };
+  record = co_await database_.write(save, Durability::PowerCut, store::Need::Essential);
+}
+
 // A record does not say when its server died, or its client gave up.
-store::Build Catalog::current(store::Build stored) const {
-  if (const auto live = live_.find(stored.id); live != live_.end()) return live->second->record;
+Task<store::Build> Catalog::current(store::Build stored) {
+  if (const auto live = live_.find(stored.id); live != live_.end()) co_return live->second->record;
+  if (runsElsewhere(stored)) co_return co_await failIfLost(stored);
   if (stored.state == State::Building) {
     stored.state = State::Failed;
-    stored.error = "the server stopped during the build; start it again";
+    stored.error = kServerStopped;
   } else if (stored.state == State::Waiting && stored.updatedAt < now() - kReservation) {
     stored.state = State::Failed;
     stored.error = "the build's steps did not arrive within a day; start it again";
   }
-  return stored;
+  co_return stored;
 }
 
 Task<store::Build> Catalog::build(store::TemplateKey key, std::string id, Deadline deadline) {
@@ -246,7 +282,7 @@ Task<store::Build> Catalog::build(store::TemplateKey key, std::string id, Deadli
     throw Error(Code::NotFound,
                 fmt::format("the template {} has no build {}", quote(key.name), quote(id)));
   }
-  co_return current(*stored);
+  co_return co_await current(*stored);
 }
 
 Task<std::vector<store::Build>> Catalog::builds(store::TemplateKey key, std::string after,
@@ -255,7 +291,7 @@ Task<std::vector<store::Build>> Catalog::builds(store::TemplateKey key, std::str
   auto page = co_await database_.read([&](store::Transaction& transaction) {
     return store::listBuilds(transaction, key, after, limit);
   });
-  for (store::Build& record : page) record = current(record);
+  for (store::Build& record : page) record = co_await current(record);
   co_return page;
 }
 
@@ -263,6 +299,9 @@ Task<BuildLogPage> Catalog::log(store::TemplateKey key, std::string id, size_t o
                                 Deadline deadline) {
   store::Build record = co_await build(key, id);
   if (record.state == State::Waiting) co_return BuildLogPage();
+  if (runsElsewhere(record)) {
+    throw Error(Code::ServiceUnavailable, "the build has just begun on another node; ask again");
+  }
   if (!isBuiltInTemplate(key.name)) co_return co_await builds_.log(id, offset, limit, deadline);
   if (offset > 0) record = co_await build(key, id, deadline);
   co_return builtInLog(record, offset, limit);
@@ -274,11 +313,13 @@ Task<store::Build> Catalog::cancel(store::TemplateKey key, std::string id) {
     const store::Build record = co_await build(key, id);
     if (record.state == State::Waiting) {
       const store::Build canceled = endedAs(record, {.state = BuildState::Cancelled});
-      co_await save(canceled, store::Need::Essential);
+      co_await saveInPlaceOf(State::Waiting, canceled, store::Need::Essential);
     } else if (!record.ended() && isBuiltInTemplate(key.name)) {
       throw Error(Code::Conflict,
                   "canceling the making of a built-in template is not supported, since other "
                   "organizations may be waiting for it");
+    } else if (runsElsewhere(record)) {
+      co_return co_await endFromAfar(record, State::Canceled, "the build was canceled");
     }
   }
   co_await builds_.cancel(id);
@@ -287,13 +328,15 @@ Task<store::Build> Catalog::cancel(store::TemplateKey key, std::string id) {
 
 Task<> Catalog::removeTemplate(store::TemplateKey key) {
   const Template found = co_await templates_.get(key.organizationId, key.name);
-  std::vector<std::string> underWay;
-  for (const auto& [id, live] : live_) {
-    if (!found.builtIn && live->isOf(key)) underWay.push_back(id);
+  if (!found.builtIn) {
+    const store::TemplateKey exact{key.organizationId, found.name};
+    const auto underWay = co_await database_.read(
+        [&](store::Transaction& transaction) { return store::buildsUnderWay(transaction, exact); });
+    for (const store::Build& record : underWay) co_await cancel(key, record.id);
   }
-  for (const std::string& id : underWay) co_await cancel(key, id);
   co_await templates_.remove(key.organizationId, key.name);
   collectSoon();
+  co_await attempt(tellOthers(News::Garbage));
 }
 
 }  // namespace sandlot::control

@@ -2,6 +2,7 @@
 
 #include "control/builds/builds.h"
 #include "control/catalog/collector.h"
+#include "control/catalog/fleet/sweep.h"
 #include "store/builds.h"
 
 namespace sandlot::control {
@@ -12,6 +13,9 @@ class Catalog {
  public:
   Catalog(store::Database& database, node::Node& node, image::Library& library,
           Templates& templates, Builds& builds);
+
+  // For a node of a fleet. It fails the builds that this node's last server left unfinished.
+  Task<> joinFleet(std::string nodeId);
 
   // These return once the build is on record.
   Task<store::Build> start(store::TemplateKey key, std::vector<std::string> tags,
@@ -45,23 +49,40 @@ class Catalog {
  private:
   struct Live;
 
+  // For the other nodes of a fleet.
+  enum class News { BuildEnded, Garbage, CollectAll };
+  static constexpr auto kNewsNames = enumNames<News>("build_ended", "garbage", "collect_all");
+
   Task<> launch(store::Build record, image::BuildPlan plan);
   Task<> publish(std::shared_ptr<Live> live, image::Release release);
   Task<> makeBuiltIn(std::shared_ptr<Live> live);
   Task<> end(std::shared_ptr<Live> live, BuildStatus status);
-  Task<> save(store::Build record, store::Need need);
-  store::Build current(store::Build stored) const;
+  Task<> saveInPlaceOf(store::BuildState expected, store::Build record, store::Need need);
+  Task<> saveEnd(store::Build& record);
+  Task<store::Build> current(store::Build stored);
+  Task<Collected> collect(bool all, SweepEffort effort);
   Task<size_t> purgeBuilds();
   Task<> collectInBackground();
+
+  void tellOthers(store::Transaction& transaction, News news) const;
+  Task<> tellOthers(News news);
+  bool runsElsewhere(const store::Build& record) const;
+  Task<store::Build> endFromAfar(store::Build record, store::BuildState state, std::string error);
+  Task<store::Build> failIfLost(store::Build record);
+  Task<> stopEndedBuilds();
+  Task<> handOver(store::Build record);
 
   store::Database& database_;
   node::Node& node_;
   Templates& templates_;
   Builds& builds_;
   Collector collector_;
+  image::Depot* depot_;  // Null on a standalone server, whose `nodeId_` is empty.
+  std::string nodeId_;
   std::map<std::string, std::shared_ptr<Live>> live_;  // By id.
   Mutex starting_;  // While it is held, a build may be on record and not yet under way.
   bool collectionWanted_ = false;
+  bool collectAll_ = false;
   bool collecting_ = false;
 };
 

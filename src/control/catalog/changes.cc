@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "control/catalog/lookup.h"
 #include "control/templates.h"
+#include "store/depot/files.h"
 
 namespace sandlot::control {
 namespace {
@@ -57,6 +58,7 @@ Task<> Templates::update(std::string organizationId, std::string name, TemplateS
     store::Template record = requireOwnTemplate(transaction, organizationId, reference);
     apply(settings, record);
     store::saveTemplate(transaction, record);
+    tellOthers(transaction, record.key);
   });
   announce(organizationId, reference.name);
 }
@@ -67,6 +69,7 @@ Task<> Templates::remove(std::string organizationId, std::string name) {
       [&](store::Transaction& transaction) {
         const store::Template record = requireOwnTemplate(transaction, organizationId, reference);
         store::deleteTemplate(transaction, record.key);
+        tellOthers(transaction, record.key);
       },
       Durability::PowerCut, store::Need::Essential);
   announce(organizationId, reference.name);
@@ -77,11 +80,14 @@ Task<> Templates::publish(std::string organizationId, image::Release release,
                           std::function<void(store::Transaction&)> also) {
   const store::TemplateKey key{organizationId, release.name};
   usedAt_[release.digest] = Deadline::clock::now();
+  co_await secure(release);
   co_await database_.write([&](store::Transaction& transaction) {
     if (!store::findTemplate(transaction, key)) addTemplate(transaction, key, TemplateSettings());
     setTags(transaction, key, tags,
             store::addRelease(transaction, key, release.digest, release.toJson(), buildId));
+    if (!nodeId_.empty()) store::settleFiles(transaction, release.digest, release.layers);
     also(transaction);
+    tellOthers(transaction, key);
   });
   announce(organizationId, key.name);
 }
@@ -93,6 +99,7 @@ Task<store::Release> Templates::tag(std::string organizationId, std::string refe
     const store::Template record = requireOwnTemplate(transaction, organizationId, target);
     store::Release release = requireRelease(transaction, record.key, target);
     setTags(transaction, record.key, tags, release.id);
+    tellOthers(transaction, record.key);
     return release;
   });
   announce(organizationId, target.name);
@@ -109,6 +116,7 @@ Task<size_t> Templates::untag(std::string organizationId, std::string name,
         for (const std::string& tag : checkedTags(tags)) {
           if (store::deleteTag(transaction, record.key, tag)) ++count;
         }
+        tellOthers(transaction, record.key);
         return count;
       },
       Durability::PowerCut, store::Need::Essential);

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "store/sandboxes.h"
-#include "store/snapshots.h"
+#include "image/depot.h"
+#include "store/depot/release_users.h"
 
 namespace sandlot::control {
 namespace {
@@ -70,6 +70,11 @@ Task<Collected> Collector::collect(Time unusedSince) {
   if (templates_.installFailure_) throw Error(*templates_.installFailure_);
   const Templates::Hold hold = templates_.hold();
   const Deadline heldSince = *templates_.holds_.begin();
+  if (!templates_.nodeId_.empty()) {
+    // The last node of another version may have gone since.
+    const auto made = templates_.made_;
+    for (const auto& [name, release] : made) co_await templates_.offerBuiltIn(release);
+  }
 
   const Survivors survivors = co_await purgeReleases(heldSince, unusedSince);
   Needs needs;
@@ -97,13 +102,17 @@ Task<Collector::Survivors> Collector::purgeReleases(Deadline heldSince, Time unu
   std::set<std::string> spared;
   for (const auto& [digest, time] : templates_.usedAt_) spared.insert(digest);
   for (const Keeper& keeper : keepers_) spared.merge(keeper());
+  std::erase_if(templates_.noted_, [&](const auto& digest) { return !spared.contains(digest); });
+  const std::string nodeId = templates_.nodeId_;
 
   const auto purge = [&](store::Transaction& transaction) {
-    for (const store::Sandbox& sandbox : store::undeletedSandboxes(transaction)) {
-      spared.insert(sandbox.templateDigest);
+    std::set<std::string> used;
+    if (!nodeId.empty()) {
+      store::endReleaseUses(transaction, nodeId, store::ReleaseUse::Passing, spared);
+      used = store::releasesInUse(transaction, now() - image::kSweepGrace);
     }
-    for (const std::string& digest : store::releasesInSnapshots(transaction)) spared.insert(digest);
-    Survivors survivors{.removed = store::purgeReleases(transaction, unusedSince, spared)};
+    used.insert(spared.begin(), spared.end());
+    Survivors survivors{.removed = store::purgeReleases(transaction, unusedSince, used)};
     for (const json::value& document : store::releaseDocuments(transaction)) {
       survivors.releases.push_back(image::Release::fromJson(document));
     }

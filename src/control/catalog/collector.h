@@ -16,7 +16,8 @@ struct Collected {
 // Removes the releases and the library's files that nothing needs.
 //
 // Whatever uses one is either on record when a collection begins, or holds a Templates::Hold. Rows
-// go first, then bundles, then blobs, so a crash at any point leaves only garbage behind.
+// go first, then bundles, then blobs, so a crash at any point leaves only garbage behind. In a
+// fleet, each node also records the releases that it uses, until its own collector finds it done.
 class Collector {
  public:
   // Gives digests.

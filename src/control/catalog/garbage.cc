@@ -1,15 +1,29 @@
 // The members of Catalog that collect garbage.
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "control/catalog/catalog.h"
 
 namespace sandlot::control {
 
 Task<Collected> Catalog::collectGarbage(bool all) {
+  co_await tellOthers(all ? News::CollectAll : News::Garbage);
+  co_return co_await collect(all, SweepEffort::Thorough);
+}
+
+Task<Collected> Catalog::collect(bool all, SweepEffort effort) {
   const Time unusedSince = all ? now() : now() - kKeepUnused;
   Collected collected = co_await collector_.collect(unusedSince);
   collected.files.bytes += co_await builds_.collectGarbage();
   collected.builds = co_await purgeBuilds();
+  if (depot_ != nullptr) {
+    if (collected.releases > 0) effort = std::max(effort, SweepEffort::Prompt);
+    const image::Library::Swept swept = co_await sweepObjects(*depot_, effort);
+    collected.files.bundles += swept.bundles;
+    collected.files.blobs += swept.blobs;
+    collected.files.bytes += swept.bytes;
+  }
   if (collected.files.bytes > 0) {
     log::info("collected {} releases and {} MiB of unused files", collected.releases,
               collected.files.bytes >> 20);
@@ -40,7 +54,7 @@ void Catalog::collectSoon() {
 Task<> Catalog::collectInBackground() {
   while (std::exchange(collectionWanted_, false)) {
     try {
-      co_await collectGarbage(/*all=*/false);
+      co_await collect(std::exchange(collectAll_, false), SweepEffort::Routine);
     } catch (const std::exception& error) {
       log::warning("garbage was not collected: {}", error.what());
     }

@@ -47,7 +47,7 @@ struct S3Options {
   fs::path caFile;
 };
 
-// It makes no request yet.
+// It checks the options and reads the key, and makes no request yet. It blocks.
 std::unique_ptr<Objects> openS3(const S3Options& options);
 
 }  // namespace sandlot::store

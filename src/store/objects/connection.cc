@@ -1,0 +1,303 @@
+#include "store/objects/connection.h"
+
+#include <curl/curl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <thread>
+
+#include "base/crypto.h"
+#include "base/text.h"
+
+namespace sandlot::store {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Duration kConnectWithin = 4s;
+constexpr Duration kLongestSilence = 10s;
+constexpr Duration kQuickSilence = 2s;
+// No try begins later than this after the store fell silent or began to fail.
+constexpr Duration kKeepTryingFor = 5s;
+constexpr Duration kFirstPause = 100ms;
+constexpr size_t kLargestAnswer = 16 << 20;
+
+void requireSetting(bool isValid, std::string_view name, std::string_view value,
+                    std::string_view rule) {
+  if (isValid) return;
+  throw Error(Code::InvalidRequest, fmt::format("[s3] {} cannot be {}; {}", name, value, rule));
+}
+
+bool hasOnly(std::string_view text, std::string_view marks) {
+  return lowerCase(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789" +
+                                           std::string(marks)) == std::string::npos;
+}
+
+std::string_view withoutSlashes(std::string_view text) {
+  while (text.starts_with('/')) text.remove_prefix(1);
+  while (text.ends_with('/')) text.remove_suffix(1);
+  return text;
+}
+
+void* newCurlHandle() {
+  [[maybe_unused]] static const CURLcode initialized = curl_global_init(CURL_GLOBAL_DEFAULT);
+  return curl_easy_init();
+}
+
+// Between half of it and all, so that nodes do not come back in step.
+Duration jittered(Duration pause) {
+  return pause / 2 + pause * static_cast<unsigned char>(randomBytes(1)[0]) / 512;
+}
+
+std::string_view remedyFor(long status, std::string_view code) {
+  if (code == "NoSuchBucket") return "make the bucket, or mend [s3] bucket";
+  if (code == "RequestTimeTooSkewed") return "set this machine's clock";
+  if (status / 100 == 3 || code == "AuthorizationHeaderMalformed") {
+    return "check [s3] region and endpoint";
+  }
+  if (code == "AccessDenied") {
+    return "check that the bucket exists, and that the key may list, read, write and delete in it";
+  }
+  if (status == 401 || status == 403 || code == "ExpiredToken") {
+    return "check the key in [s3] credentials_file, or in the AWS_* variables";
+  }
+  return "check [s3] endpoint";
+}
+
+}  // namespace
+
+Bucket::Bucket(const S3Options& given) : options(given) {
+  requireSetting(!given.bucket.empty() && hasOnly(given.bucket, "._-"), "bucket",
+                 quote(given.bucket), "give the bucket's name alone");
+  requireSetting(!given.region.empty() && hasOnly(given.region, "_-"), "region",
+                 quote(given.region), "give one such as us-east-1");
+  options.prefix = withoutSlashes(given.prefix);
+  const auto isFolder = [](std::string_view part) { return !part.empty() && part[0] != '.'; };
+  requireSetting(
+      options.prefix.empty() || (hasOnly(options.prefix, "._-/") &&
+                                 std::ranges::all_of(split(options.prefix, '/'), isFolder)),
+      "prefix", quote(given.prefix),
+      "use names of letters, digits, '.', '_' and '-' that begin with no '.', and '/' "
+      "between them");
+  if (!options.prefix.empty()) options.prefix += '/';
+
+  path = "/" + given.bucket + "/";
+  if (given.endpoint.empty()) {
+    host = fmt::format("s3.{}.amazonaws.com", given.region);
+    // AWS's certificates do not cover a name with dots.
+    if (hasOnly(given.bucket, "-")) {
+      host.insert(0, given.bucket + ".");
+      path = "/";
+    }
+    origin = "https://" + host;
+    return;
+  }
+  origin = lowerCase(withoutSlashes(given.endpoint));
+  if (origin.starts_with("http://") || origin.starts_with("https://")) {
+    host = origin.substr(origin.find("//") + 2);
+  }
+  // It is not quoted, since it may hold a password.
+  requireSetting(!host.empty() && hasOnly(host, "._-:[]"), "endpoint", "that",
+                 "give http:// or https://, a host and perhaps a port, and nothing more");
+}
+
+// What libcurl's callbacks share. No exception may pass through libcurl.
+struct S3Connection::Transfer {
+  const ByteSink& sink;
+  Duration patience = kLongestSilence;
+  uint64_t resumesAt = 0;
+  std::string expectedEtag;
+
+  S3Response response;
+  uint64_t received = 0;  // By the sink.
+  CURLcode result = CURLE_OK;
+  std::array<char, CURL_ERROR_SIZE> detail{};
+  std::exception_ptr failure;
+  curl_off_t moved = 0;
+  Deadline movedAt = Clock::now();
+
+  static size_t takeHeader(char* bytes, size_t, size_t size, Transfer* self) {
+    const std::string_view line(bytes, size);
+    if (line.starts_with("HTTP/")) {
+      self->response.status = parseNumber<long>(line.substr(line.find(' ') + 1, 3)).value_or(0);
+    } else if (lowerCase(line.substr(0, 5)) == "etag:") {
+      self->response.etag = trim(line.substr(5));
+    }
+    return size;
+  }
+
+  static size_t takeBody(char* bytes, size_t, size_t size, Transfer* self) {
+    S3Response& response = self->response;
+    if (!self->sink || response.status / 100 != 2) {
+      response.body.append(bytes, size);
+      return response.body.size() > kLargestAnswer ? 0 : size;
+    }
+    try {
+      if (self->resumesAt > 0 && (response.status != 206 || response.etag != self->expectedEtag)) {
+        throw Error(Code::ServiceUnavailable, "a download from the object store was cut short");
+      }
+      self->sink({bytes, size});
+      self->received += size;
+      return size;
+    } catch (...) {
+      self->failure = std::current_exception();
+      return 0;
+    }
+  }
+
+  static int hasStalled(Transfer* self, curl_off_t, curl_off_t down, curl_off_t, curl_off_t up) {
+    if (std::exchange(self->moved, down + up) != down + up) self->movedAt = Clock::now();
+    return Clock::now() - self->movedAt > self->patience ? 1 : 0;
+  }
+};
+
+S3Connection::S3Connection(const Bucket& bucket)
+    : bucket_(bucket), handle_(newCurlHandle(), curl_easy_cleanup) {}
+
+S3Request S3Connection::request(std::string method, std::string_view key) const {
+  S3Request request{.method = std::move(method), .path = bucket_.path};
+  if (!key.empty()) request.path += bucket_.options.prefix + std::string(key);
+  request.headers["host"] = bucket_.host;
+  return request;
+}
+
+S3Response S3Connection::send(const S3Request& request, const ByteSink& sink) {
+  uint64_t received = 0;
+  std::string etag;
+  Deadline lastTry = kNever;
+  for (Duration pause = kFirstPause;; pause = std::min<Duration>(pause * 2, 1s)) {
+    Transfer transfer{.sink = sink, .resumesAt = received, .expectedEtag = etag};
+    perform(request, transfer);
+    if (transfer.failure) std::rethrow_exception(transfer.failure);
+    const auto failure = failureOf(request, transfer);
+    if (!failure) return std::move(transfer.response);
+    if (received == 0) etag = transfer.response.etag;
+    received += transfer.received;
+    if (lastTry == kNever || transfer.received > 0) lastTry = transfer.movedAt + kKeepTryingFor;
+    const Duration wait = jittered(pause);
+    if (failure->code() != Code::ServiceUnavailable || Clock::now() + wait > lastTry) {
+      throw Error(*failure);
+    }
+    std::this_thread::sleep_for(wait);
+  }
+}
+
+bool S3Connection::sendQuickly(const S3Request& request) {
+  const ByteSink none;
+  Transfer transfer{.sink = none, .patience = kQuickSilence};
+  perform(request, transfer);
+  const auto failure = failureOf(request, transfer);
+  return !failure || failure->code() != Code::ServiceUnavailable;
+}
+
+void S3Connection::perform(S3Request request, Transfer& transfer) {
+  if (transfer.resumesAt > 0)
+    request.headers["range"] = fmt::format("bytes={}-", transfer.resumesAt);
+  const bool hasBody = request.method == "PUT" || request.method == "POST";
+  if (hasBody) request.headers["content-type"] = "application/octet-stream";
+  // Read each time, so that a key that has been replaced takes effect at once.
+  request.sign(S3Credentials::load(bucket_.options.credentialsFile), bucket_.options.region, now());
+  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(nullptr, curl_slist_free_all);
+  for (const auto& [name, value] : request.headers) {
+    const std::string line = fmt::format("{}: {}", name, value);
+    headers.reset(curl_slist_append(headers.release(), line.c_str()));
+  }
+
+  CURL* handle = handle_.get();
+  curl_easy_reset(handle);
+  const auto set = [&](CURLoption option, auto value) { curl_easy_setopt(handle, option, value); };
+  const std::string url = bucket_.origin + request.target();
+  set(CURLOPT_URL, url.c_str());
+  set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  set(CURLOPT_HTTPHEADER, headers.get());
+  if (hasBody) {
+    set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : request.body.data());
+  }
+  set(CURLOPT_HEADERFUNCTION, Transfer::takeHeader);
+  set(CURLOPT_WRITEFUNCTION, Transfer::takeBody);
+  set(CURLOPT_XFERINFOFUNCTION, Transfer::hasStalled);
+  for (const CURLoption option : {CURLOPT_HEADERDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA}) {
+    set(option, &transfer);
+  }
+  set(CURLOPT_NOPROGRESS, 0L);
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_BUFFERSIZE, 256L << 10);
+  set(CURLOPT_USERAGENT, "sandlot");
+  set(CURLOPT_ERRORBUFFER, transfer.detail.data());
+  set(CURLOPT_PROXY, "");
+  set(CURLOPT_CONNECTTIMEOUT, static_cast<long>(wholeSeconds(kConnectWithin)));
+  if (!bucket_.options.caFile.empty()) set(CURLOPT_CAINFO, bucket_.options.caFile.c_str());
+  transfer.movedAt = Clock::now();
+  transfer.result = curl_easy_perform(handle);
+}
+
+// Of a refusal only the code is passed on, since the rest may repeat the access key.
+std::optional<Error> S3Connection::failureOf(const S3Request& request,
+                                             const Transfer& transfer) const {
+  const auto unavailable = [&](std::string_view why) {
+    return Error(Code::ServiceUnavailable,
+                 fmt::format("the object store at {} is unavailable: {}", bucket_.origin, why))
+        .with("reason", "object_store_unavailable");
+  };
+  const std::string detail = validUtf8(
+      transfer.detail[0] != 0 ? transfer.detail.data() : curl_easy_strerror(transfer.result));
+  switch (transfer.result) {
+    case CURLE_OK: break;
+    case CURLE_ABORTED_BY_CALLBACK: return unavailable("it does not answer");
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+      return Error(Code::FailedPrecondition,
+                   fmt::format("the object store at {} is not trusted: {}; check [s3] ca_file",
+                               bucket_.origin, detail));
+    default: return unavailable(detail);
+  }
+  const long status = transfer.response.status;
+  // The end of a multipart upload may fail after its status has been sent.
+  const auto complaints = xmlElements(transfer.response.body, "Error");
+  if (status / 100 == 2 && complaints.empty()) return std::nullopt;
+  const std::string code = complaints.empty() ? "" : xmlText(complaints[0], "Code");
+  const std::string answer = fmt::format("{} {}", status, quote(code, 64));
+  if (status / 100 == 2 || status >= 500 || status == 408 || status == 429 ||
+      code == "RequestTimeout") {
+    return unavailable("it answered " + answer);
+  }
+  if (code == "NoSuchKey" || code == "NoSuchUpload") {
+    return Error(Code::NotFound, "the object store has no object " + request.path);
+  }
+  return Error(
+      Code::FailedPrecondition,
+      fmt::format("the object store at {} answered {} for the bucket {}; {}", bucket_.origin,
+                  answer, bucket_.options.bucket, remedyFor(status, code)));
+}
+
+std::vector<std::string_view> xmlElements(std::string_view xml, std::string_view name) {
+  const std::string open = fmt::format("<{}>", name);
+  const std::string close = fmt::format("</{}>", name);
+  std::vector<std::string_view> found;
+  for (size_t start = xml.find(open); start != std::string_view::npos; start = xml.find(open)) {
+    xml.remove_prefix(start + open.size());
+    found.push_back(xml.substr(0, xml.find(close)));
+  }
+  return found;
+}
+
+std::string xmlText(std::string_view xml, std::string_view name) {
+  static constexpr std::pair<std::string_view, char> kEntities[] = {
+      {"&amp;", '&'}, {"&lt;", '<'},    {"&gt;", '>'},  {"&quot;", '"'},
+      {"&#34;", '"'}, {"&apos;", '\''}, {"&#39;", '\''}};
+  const auto elements = xmlElements(xml, name);
+  std::string text;
+  for (std::string_view rest = elements.empty() ? std::string_view() : elements[0];
+       !rest.empty();) {
+    const auto* entity = std::ranges::find_if(
+        kEntities, [&](const auto& known) { return rest.starts_with(known.first); });
+    const bool isEntity = entity != std::end(kEntities);
+    text += isEntity ? entity->second : rest[0];
+    rest.remove_prefix(isEntity ? entity->first.size() : 1);
+  }
+  return text;
+}
+
+}  // namespace sandlot::store
