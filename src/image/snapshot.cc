@@ -20,6 +20,12 @@ Extents withoutRepeats(const fs::path& path, const Extents& saved, const Layers&
 
 }  // namespace
 
+std::vector<std::string> Foundation::blobs() const {
+  std::vector<std::string> both{memory, modules};
+  std::erase(both, "");
+  return both;
+}
+
 vmm::SavedFiles Snapshot::filesIn(const fs::path& folder) {
   return {folder / "state", folder / "memory"};
 }
@@ -95,6 +101,16 @@ void Snapshot::seal(Durability durability) const {
 
 SavedDisk Snapshot::disk() const {
   return {disk_, readFileIfPresent(folder_ / kHashesName).value_or("")};
+}
+
+std::vector<fs::path> Snapshot::files() const {
+  std::vector<fs::path> all = memory_.files();
+  for (const fs::path& layer : disk_.files()) all.push_back(layer);
+  for (const fs::path& file :
+       {filesIn(folder_).state, folder_ / kHashesName, folder_ / kSnapshotManifest}) {
+    if (fs::exists(file)) all.push_back(file);
+  }
+  return all;
 }
 
 uint64_t Snapshot::addedBytes() const {

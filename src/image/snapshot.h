@@ -10,6 +10,9 @@ namespace sandlot::image {
 struct Foundation {
   std::string memory;   // A base snapshot's. Empty: the pages that no layer holds are zero.
   std::string modules;  // The drive with its kernel's modules.
+
+  // Those of the two that it has.
+  std::vector<std::string> blobs() const;
 };
 
 // A saved VM, as a folder: its devices with the pages of its memory that differ from a base
@@ -42,6 +45,8 @@ class Snapshot {
   const Foundation& foundation() const { return foundation_; }
   const vmm::Platform& platform() const { return platform_; }
   SavedDisk disk() const;
+  // All that it consists of.
+  std::vector<fs::path> files() const;
   // The space of the files that it shares with no older snapshot.
   uint64_t addedBytes() const;
 

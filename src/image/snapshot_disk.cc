@@ -37,6 +37,12 @@ Extents roundedToPieces(const Extents& extents) {
 
 }  // namespace
 
+SavedDisk linkDisk(const fs::path& disk, const fs::path& target) {
+  Layers layers = Layers::stack(disk, roundedToPieces(dataExtents(openFile(disk))), {});
+  layers.checksumTop();
+  return {layers.linkedAs(target)};
+}
+
 DiskCapture::DiskCapture(const fs::path& disk, fs::path target, SavedDisk basis)
     : disk_(openFile(disk)),
       targetPath_(std::move(target)),

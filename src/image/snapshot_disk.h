@@ -15,6 +15,10 @@ struct SavedDisk {
   std::string hashes;
 };
 
+// A disk as one layer at `target`, with no copy. Nothing may write to it while that is in use. It
+// blocks.
+SavedDisk linkDisk(const fs::path& disk, const fs::path& target);
+
 // Copies a disk that a VM is writing to. The work is done while the VM runs, and is looked over in
 // its pause only if the VM has written since. Everything blocks.
 class DiskCapture {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/utsname.h>
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/defer.h"
@@ -105,11 +106,25 @@ Task<BaseSnapshot> BaseSnapshots::obtain(image::Release release, vmm::Shape shap
                                       ? library_.obtain("snapshot", recipe, maker, labels)
                                       : library_.obtainPrivately("snapshot", recipe, maker, labels);
   const image::Bundle bundle = co_await std::move(obtaining);
+  std::vector<std::string> blobs = release.layers;
+  blobs.push_back(getText(labels, "modules"));
+  for (const auto& [name, blob] : bundle.blobs) blobs.push_back(blob);
+  if (library_.depot() != nullptr) obtained_[release.digest] = blobs;
   const auto path = [&](const char* name) { return library_.blob(bundle.blobs.at(name)); };
   co_return BaseSnapshot{{path("state"), path("memory")},
                          path("disk"),
                          bundle.blobs.at("memory"),
-                         getText(labels, "modules")};
+                         getText(labels, "modules"),
+                         std::move(blobs)};
+}
+
+std::set<std::string> BaseSnapshots::releasesAtHand() {
+  const auto isHere = [&](const std::string& blob) { return library_.has(blob); };
+  std::erase_if(obtained_,
+                [&](const auto& entry) { return !std::ranges::all_of(entry.second, isHere); });
+  std::set<std::string> digests;
+  for (const auto& [digest, blobs] : obtained_) digests.insert(digest);
+  return digests;
 }
 
 Task<std::vector<BaseSnapshotInfo>> BaseSnapshots::list(image::Release release) {

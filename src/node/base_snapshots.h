@@ -21,6 +21,7 @@ struct BaseSnapshot {
   fs::path disk;
   std::string memoryBlob;
   std::string modulesBlob;
+  std::vector<std::string> blobs;  // All that its VMs need. Hold them before any other wait.
 };
 
 // Turns a release's `network` into the policy that its start command runs under.
@@ -48,9 +49,13 @@ class BaseSnapshots {
   // Makes the builds under way fail, and waits until they have.
   Task<> abandon();
 
+  // The release's layers must be here.
   Task<BaseSnapshot> obtain(image::Release release, vmm::Shape shape);
   Task<BaseSnapshot> obtain(image::Release release, vmm::Shape shape, SnapshotWatch watch);
   Task<std::vector<BaseSnapshotInfo>> list(image::Release release);
+
+  // In a fleet, the digests of the releases that have been obtained, and are still here in full.
+  std::set<std::string> releasesAtHand();
 
   Task<vmm::BootSource> bootSource();
   // The drive that holds that kernel's modules. A restored VM needs the one that it booted with.
@@ -68,6 +73,7 @@ class BaseSnapshots {
   vmm::Driver& driver_;
   image::Library& library_;
   fs::path workFolder_;
+  std::map<std::string, std::vector<std::string>> obtained_;  // Blobs, by their release's digest.
   egress::Network* network_ = nullptr;
   PolicyCompiler compile_;
   std::map<std::string, std::shared_ptr<Guest>> building_;  // A guest is null until it runs.

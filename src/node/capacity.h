@@ -22,6 +22,11 @@ class Capacity {
   // For a VM that runs already, and so cannot be refused.
   Reservation count(const vmm::Shape& shape);
 
+  int64_t cpus() const { return cpus_; }
+  int64_t memoryMib() const { return memoryMib_; }
+  // Below zero if adopted VMs have more than there is.
+  int64_t unreservedMib() const { return memoryMib_ - reservedMib_; }
+
   // Whether the shape fits beside all that is reserved, pools included.
   bool hasRoomFor(const vmm::Shape& shape) const;
 

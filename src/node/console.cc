@@ -17,10 +17,10 @@ void keepEnd(std::string& text, size_t limit) {
 }
 
 void appendToLog(const fs::path& folder, std::string_view bytes) {
-  const Fd log = openFile(folder / "console.log", O_WRONLY | O_CREAT | O_APPEND);
+  const Fd log = openFile(Console::logIn(folder), O_WRONLY | O_CREAT | O_APPEND);
   log.write(bytes);
   if (log.size() > 2 * kLogLimit) {
-    replaceFile(folder / "console.log", Console::readLog(folder), Durability::Crash);
+    replaceFile(Console::logIn(folder), Console::readLog(folder), Durability::Crash);
   }
 }
 
@@ -36,7 +36,7 @@ Console::Console(fs::path folder) : folder_(std::move(folder)) {
 Fd Console::openForVmm() const { return openFile(folder_ / kPipeName, O_RDWR | O_NONBLOCK); }
 
 std::string Console::readLog(const fs::path& folder) {
-  std::string log = readFileIfPresent(folder / "console.log").value_or("");
+  std::string log = readFileIfPresent(logIn(folder)).value_or("");
   keepEnd(log, kLogLimit);
   return log;
 }

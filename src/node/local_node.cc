@@ -1,5 +1,9 @@
 #include "node/local_node.h"
 
+#include <algorithm>
+
+#include "base/defer.h"
+#include "node/archive/archives.h"
 #include "node/builder/builder.h"
 #include "node/pools/pools.h"
 #include "node/sandbox.h"
@@ -13,12 +17,16 @@ namespace {
 class LocalNode final : public Node {
  public:
   LocalNode(vmm::Driver& driver, image::Library& library, egress::Network& network,
-            const fs::path& dataDir, int64_t memoryMib)
+            const fs::path& dataDir, int64_t memoryMib, int64_t cacheMib)
       : folder_(dataDir / "sandboxes"),
+        cache_(library, static_cast<uint64_t>(cacheMib) * vmm::kMib),
+        archives_(library, cache_),
         snapshots_(driver, library, dataDir / "booting"),
-        store_(dataDir / "snapshots", library, driver.platform()),
+        store_(dataDir / "snapshots", library, cache_, driver.platform()),
         capacity_(vmm::hostCpuCount(), memoryMib),
-        host_{driver, library, snapshots_, store_, capacity_, network, [](const std::string&) {}},
+        host_{driver,    library, snapshots_,
+              store_,    cache_,  archives_,
+              capacity_, network, [](const std::string&) {}},
         builder_(host_, dataDir / "booting"),
         pools_(host_, dataDir / "pooled") {}
 
@@ -27,6 +35,8 @@ class LocalNode final : public Node {
     co_await offload([&] { makePrivateFolder(folder_); });
     co_await snapshots_.sweep();
     co_await pools_.sweep();
+    co_await archives_.open(folder_);
+    host_.library.onGrown([this] { cache_.noteNewBlobs(); });
   }
 
   Task<Status> recover(SandboxSpec spec, store::State recorded) override {
@@ -39,6 +49,7 @@ class LocalNode final : public Node {
 
   Task<> perform(Step step, SandboxSpec spec) override {
     if (step == Step::Create && spec.snapshot.empty()) {
+      co_await cache_.claim(spec.id);
       const auto pooled = co_await pools_.take(spec, folder_ / spec.id);
       if (pooled) {
         sandboxes_[spec.id] = pooled;
@@ -46,7 +57,7 @@ class LocalNode final : public Node {
       }
     }
     const auto sandbox = findOrAdd(spec);
-    const auto failure = co_await attempt(sandbox->perform(step, spec.snapshot));
+    const auto failure = co_await attempt(sandbox->perform(step, spec.snapshot, spec.archive));
     if (sandbox->status().state == store::State::Deleted) sandboxes_.erase(spec.id);
     if (failure) throw Error(*failure);
   }
@@ -86,21 +97,26 @@ class LocalNode final : public Node {
 
   // What a sandbox gains meanwhile comes from a snapshot, and the other way round.
   Task<std::set<std::string>> blobsInUse() override {
-    co_return co_await offload([&] {
-      std::set<std::string> blobs = store_.blobsInUse();
+    std::set<std::string> blobs = cache_.heldBlobs();
+    co_await offload([&] {
+      blobs.merge(store_.blobsInUse());
       for (const fs::path& parent : {folder_.parent_path() / "pooled", folder_}) {
         for (const auto& each : fs::directory_iterator(parent)) {
-          SandboxFolder(each.path()).addBlobsInUse(blobs);
+          for (const std::string& blob : SandboxFolder(each.path()).blobsInUse())
+            blobs.insert(blob);
         }
       }
       blobs.merge(store_.blobsInUse());
       blobs.erase("");
-      return blobs;
     });
+    co_return blobs;
   }
 
   Task<> prepare(image::Release release) override {
-    co_await snapshots_.obtain(release, release.shape);
+    Cache::Hold blobs(cache_);
+    co_await blobs.fetch(release.layers);
+    const BaseSnapshot base = co_await snapshots_.obtain(release, release.shape);
+    blobs.add(base.blobs);
   }
 
   Task<std::vector<BaseSnapshotInfo>> baseSnapshots(image::Release release) override {
@@ -114,11 +130,47 @@ class LocalNode final : public Node {
     co_await sandbox->applyNetwork(spec.network);
   }
 
-  Task<> stow(SandboxSpec) override { co_return; }
-  Task<> unstow(SandboxSpec, store::State) override { co_return; }
-  Task<> discard(std::string) override { co_return; }
-  Task<std::vector<std::string>> sandboxIds() override { co_return std::vector<std::string>(); }
-  store::NodeReport report() override { return {}; }
+  Task<> stow(SandboxSpec spec) override {
+    const auto sandbox = findOrAdd(spec);
+    const Defer forget([&] { forgetIfUnknown(spec.id, *sandbox); });
+    co_await sandbox->stow(spec.archive);
+  }
+
+  Task<> unstow(SandboxSpec spec, store::State state) override {
+    const auto sandbox = findOrAdd(spec);
+    const Defer forget([&] { forgetIfUnknown(spec.id, *sandbox); });
+    co_await sandbox->unstow(spec, state);
+  }
+
+  Task<> discard(std::string id) override {
+    const auto sandbox = findOrAdd({.id = id});
+    const Defer forget([&] { sandboxes_.erase(id); });
+    co_await sandbox->discard();
+  }
+
+  Task<std::vector<std::string>> sandboxIds() override {
+    co_return co_await offload([&] {
+      std::vector<std::string> ids;
+      for (const auto& each : fs::directory_iterator(folder_))
+        ids.push_back(each.path().filename());
+      return ids;
+    });
+  }
+
+  store::NodeReport report() override {
+    const vmm::Platform& platform = host_.driver.platform();
+    const auto hasVm = [](const auto& entry) { return entry.second->guest() != nullptr; };
+    return {.version = SANDLOT_VERSION,
+            .vmm = platform.vmm,
+            .isolation = platform.isolation,
+            .platform = platform.describe(),
+            .cpus = capacity_.cpus(),
+            .memoryMib = capacity_.memoryMib(),
+            .freeMemoryMib = std::max<int64_t>(capacity_.unreservedMib() + pools_.heldMib(), 0),
+            .vms = std::ranges::count_if(sandboxes_, hasVm),
+            .releases = snapshots_.releasesAtHand(),
+            .pools = pools_.report()};
+  }
 
   egress::Network& network() override { return host_.network; }
   Pools& pools() override { return pools_; }
@@ -137,9 +189,16 @@ class LocalNode final : public Node {
     return sandbox;
   }
 
+  // One that no step or recovery has told its state.
+  void forgetIfUnknown(const std::string& id, const Sandbox& sandbox) {
+    if (sandbox.status().state == store::State::Creating) sandboxes_.erase(id);
+  }
+
   inline static const Status kGone{.state = store::State::Deleted};
 
   fs::path folder_;
+  Cache cache_;
+  Archives archives_;
   BaseSnapshots snapshots_;
   SnapshotStore store_;
   Capacity capacity_;
@@ -153,10 +212,10 @@ class LocalNode final : public Node {
 
 Task<std::unique_ptr<Node>> openLocalNode(vmm::Driver& driver, image::Library& library,
                                           egress::Network& network, fs::path dataDir,
-                                          std::optional<int64_t> memoryMib,
-                                          PolicyCompiler compile, SharedStorage) {
+                                          std::optional<int64_t> memoryMib, PolicyCompiler compile,
+                                          int64_t cacheMib) {
   auto node = std::make_unique<LocalNode>(driver, library, network, dataDir,
-                                          memoryMib.value_or(vmm::hostMemoryMib()));
+                                          memoryMib.value_or(vmm::hostMemoryMib()), cacheMib);
   co_await node->open(compile);
   co_return node;
 }

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "egress/network.h"
+#include "node/archive/archives.h"
 #include "node/pools/move_folder.h"
 #include "node/snapshots/capture.h"
 #include "node/start_command.h"
@@ -20,7 +21,9 @@ constexpr Duration kTerminationGrace = 5s;
 constexpr std::string_view kNotRestorable = "memory_not_restorable";
 
 Error explainFailedRestore(const Error& cause) {
-  if (cause.code() == Code::CapacityUnavailable) return cause;
+  if (cause.code() == Code::CapacityUnavailable || cause.code() == Code::ServiceUnavailable) {
+    return cause;
+  }
   // Other failures may pass, and are no reason to give the memory up unasked.
   const bool final = image::isUnusable(cause);
   const Error error(
@@ -31,6 +34,10 @@ Error explainFailedRestore(const Error& cause) {
               ? "Its files are kept, and the action `start` boots it from them"
               : "Nothing is lost, so try again; or `stop` and `start` it to boot from its files"));
   return error.with("reason", final ? kNotRestorable : "restore_failed");
+}
+
+Error notSuspended(const Error& cause) {
+  return {cause.code(), fmt::format("the sandbox was not suspended: {}", cause.what())};
 }
 
 }  // namespace
@@ -47,9 +54,10 @@ Task<> Sandbox::recover(State recorded) {
   co_await noteIfEnded();
 }
 
-Task<> Sandbox::perform(Step step, std::string snapshot) {
+Task<> Sandbox::perform(Step step, std::string snapshot, std::string archive) {
   const auto lock = co_await stepping_.lock();
   spec_.snapshot = std::move(snapshot);
+  spec_.archive = std::move(archive);
   if (unadopted_) {
     co_await retryAdoption();
     if (guest_ && step == Step::Boot) co_return;
@@ -57,6 +65,9 @@ Task<> Sandbox::perform(Step step, std::string snapshot) {
   }
   const bool needsVm = step == Step::Pause || step == Step::Resume || step == Step::Suspend;
   if (needsVm && !guest_) throw Error(Code::Conflict, status_.message);
+  if (!guest_ && step != Step::Create && step != Step::Delete) {
+    co_await host_.archives.complete(folder_);
+  }
   const auto failure = co_await attempt(run(step));
   if (!failure) co_return;
   co_await noteIfEnded();
@@ -112,7 +123,8 @@ Task<> Sandbox::run(Step step) {
 
 Task<> Sandbox::adopt(State recorded) {
   const bool exists = co_await offload([&] { return fs::exists(folder_.path()); });
-  const bool suspended = co_await offload([&] { return folder_.isSuspended(); });
+  const bool suspended = co_await host_.archives.reclaim(folder_);
+  co_await holdBlobs();
   if (exists) {
     auto guest = co_await Guest::adopt(machineSpec());
     if (guest) attach(guest, host_.capacity.count(spec_.shape));
@@ -163,6 +175,7 @@ Task<> Sandbox::retryAdoption() {
 Task<> Sandbox::create() {
   // Until it is admitted, nothing of it exists.
   settle(State::Deleted);
+  co_await host_.cache.claim(folder_.id());
   co_await offload([&] {
     folder_.remove();
     Capacity::requireDiskRoom(folder_.path().parent_path(), spec_.shape);
@@ -170,7 +183,9 @@ Task<> Sandbox::create() {
   const auto reservation = spec_.id.empty() ? nullptr : host_.capacity.reserve(spec_.shape);
   if (!spec_.snapshot.empty()) co_return co_await createFromSnapshot(reservation);
   try {
+    co_await blobs_.fetch(spec_.release.layers);
     const BaseSnapshot base = co_await host_.snapshots.obtain(spec_.release, spec_.shape);
+    blobs_.add(base.blobs);
     modulesBlob_ = base.modulesBlob;
     co_await offload([&] { folder_.create(base.disk, {base.memoryBlob, modulesBlob_}); });
     auto guest = co_await Guest::restore(host_.driver, machineSpec(), base.files);
@@ -216,6 +231,11 @@ Task<> Sandbox::setClock() {
 
 Task<> Sandbox::suspend() {
   const bool wasPaused = status_.state == State::Paused;
+  const bool isArchived = !spec_.archive.empty();
+  if (isArchived) {
+    const auto refusal = co_await attempt(prepareArchive());
+    if (refusal) throw notSuspended(*refusal);
+  }
   const auto failure = co_await attempt(writeSnapshot());
   if (failure) {
     co_await offload([&] { folder_.tidy(true); });
@@ -223,10 +243,15 @@ Task<> Sandbox::suspend() {
     // Until a resume succeeds, the VM may be frozen.
     settle(State::Paused);
     if (!wasPaused) co_await attempt(resume());
-    throw Error(failure->code(), fmt::format("the sandbox was not suspended: {}", failure->what()));
+    throw notSuspended(*failure);
   }
   settle(State::Suspended);
   co_await release();
+  if (!isArchived) co_return;
+  // The archive is safe whatever becomes of these files.
+  const auto unmarked = co_await attempt(host_.archives.leaveToCache(folder_, spec_.archive));
+  if (unmarked) log::warning("{}: its files are not in the cache: {}", spec_.id, unmarked->what());
+  blobs_.clear();
 }
 
 Task<> Sandbox::writeSnapshot() {
@@ -238,7 +263,12 @@ Task<> Sandbox::writeSnapshot() {
   co_await guest_->pause();
   vmm::Machine& machine = guest_->machine();
   const vmm::SavedMemory saved = co_await saveMemory(machine, folder_, hasBasis);
-  co_await offload([&] { folder_.commitSnapshot(machine.platform(), saved); });
+  const image::Snapshot memory = co_await offload(
+      [&] { return folder_.sealDraft(machine.platform(), saved, Durability::PowerCut); });
+  if (!spec_.archive.empty()) {
+    co_await uploadArchive(host_.library, folder_, spec_.archive, memory, spec_.release.layers);
+  }
+  co_await offload([&] { folder_.commitSnapshot(); });
 }
 
 Task<> Sandbox::restore(bool staysPaused) {
@@ -270,9 +300,10 @@ Task<> Sandbox::loadSnapshot() {
       image::Snapshot saved = folder_.savedMemory();
       saved.requirePlatform(host_.driver.platform());
       saved.verify();
-      saved.flattenMemory(host_.library, files.memory);
       return saved;
     });
+    co_await blobs_.fetch(snapshot.foundation().blobs());
+    co_await offload([&] { snapshot.flattenMemory(host_.library, files.memory); });
     co_await load(snapshot, files, reservation);
   } catch (const std::exception&) {
     throw explainFailedRestore(Error::current());
@@ -282,6 +313,8 @@ Task<> Sandbox::loadSnapshot() {
 Task<> Sandbox::load(const image::Snapshot& snapshot, vmm::SavedFiles files,
                      Capacity::Reservation reservation) {
   modulesBlob_ = snapshot.foundation().modules;
+  co_await blobs_.fetch(snapshot.foundation().blobs());
+  co_await blobs_.fetch(spec_.release.layers);
   co_await offload([&] { folder_.setFoundation({.modules = modulesBlob_}); });
   auto guest = co_await Guest::restore(host_.driver, machineSpec(), files);
   attach(guest, reservation);
@@ -306,6 +339,7 @@ Task<> Sandbox::boot(Capacity::Reservation reservation) {
   if (!reservation) reservation = host_.capacity.reserve(spec_.shape);
   const vmm::BootSource source = co_await host_.snapshots.bootSource();
   modulesBlob_ = co_await host_.snapshots.modulesBlob();
+  co_await blobs_.fetch(spec_.release.layers);
   co_await stop(false);
   co_await offload([&] { folder_.setFoundation({.modules = modulesBlob_}); });
   auto guest = co_await Guest::boot(host_.driver, machineSpec(), source);
@@ -335,10 +369,12 @@ Task<> Sandbox::stop(bool gently) {
 }
 
 Task<> Sandbox::remove() {
+  co_await host_.cache.claim(folder_.id());
   co_await release();
   settle(State::Failed, "delete_failed", "its files could not all be removed; delete it again");
   co_await offload([&] { folder_.remove(); });
   host_.network.forget(spec_.id);
+  blobs_.clear();
   settle(State::Deleted);
 }
 

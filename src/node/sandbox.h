@@ -1,5 +1,6 @@
 #pragma once
 
+#include "node/archive/cache.h"
 #include "node/base_snapshots.h"
 #include "node/capacity.h"
 #include "node/guest.h"
@@ -7,6 +8,7 @@
 
 namespace sandlot::node {
 
+class Archives;
 class SnapshotStore;
 
 // What the sandboxes of a node share.
@@ -15,6 +17,8 @@ struct Host {
   image::Library& library;
   BaseSnapshots& snapshots;
   SnapshotStore& store;
+  Cache& cache;
+  Archives& archives;
   Capacity& capacity;
   egress::Network& network;
   std::function<void(const std::string& id)> onEnded;
@@ -24,18 +28,22 @@ struct Host {
 class Sandbox : public std::enable_shared_from_this<Sandbox> {
  public:
   Sandbox(Host& host, SandboxSpec spec, fs::path folder)
-      : host_(host), spec_(std::move(spec)), folder_(std::move(folder)) {}
+      : host_(host), spec_(std::move(spec)), folder_(std::move(folder)), blobs_(host.cache) {}
 
   const Status& status() const { return status_; }
   // Null while it has no VM.
   const std::shared_ptr<Guest>& guest() const { return guest_; }
 
   Task<> recover(store::State recorded);
-  Task<> perform(Step step) { return perform(step, spec_.snapshot); }
-  Task<> perform(Step step, std::string snapshot);
+  Task<> perform(Step step) { return perform(step, spec_.snapshot, spec_.archive); }
+  Task<> perform(Step step, std::string snapshot, std::string archive);
   // See Node::capture.
   Task<uint64_t> capture(SnapshotRequest request);
   Task<> applyNetwork(std::shared_ptr<const egress::Policy> policy);
+  // See Node. These three are in archive/steps.cc.
+  Task<> stow(std::string archive);
+  Task<> unstow(SandboxSpec spec, store::State state);
+  Task<> discard();
 
   // One whose spec has no id waits in a pool, which holds its reservation. This makes it the
   // sandbox `spec`, in `folder`.
@@ -70,6 +78,11 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Task<> createFromSnapshot(Capacity::Reservation reservation);
   Task<> rollBack(bool restart);
 
+  // These are in archive/steps.cc.
+  Task<> endAnyVm();
+  Task<> holdBlobs();
+  Task<> prepareArchive();
+
   void attach(std::shared_ptr<Guest> guest, Capacity::Reservation reservation);
   void connectNetwork();
   Task<> release();
@@ -85,6 +98,7 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Host& host_;
   SandboxSpec spec_;
   SandboxFolder folder_;
+  Cache::Hold blobs_;  // Until it is stowed or deleted.
   Status status_;
   std::string modulesBlob_;  // For the VM that is about to start.
   std::shared_ptr<Guest> guest_;

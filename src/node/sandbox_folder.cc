@@ -1,5 +1,7 @@
 #include "node/sandbox_folder.h"
 
+#include <set>
+
 #include "base/defer.h"
 #include "node/snapshots/store.h"
 
@@ -46,9 +48,7 @@ bool SandboxFolder::checkBasis() const {
   return false;
 }
 
-void SandboxFolder::commitSnapshot(const vmm::Platform& platform,
-                                   const vmm::SavedMemory& saved) const {
-  sealDraft(platform, saved, Durability::PowerCut);
+void SandboxFolder::commitSnapshot() const {
   syncDisk();
   fs::rename(draft(), snapshot());
   // After a failure the VM runs on, and a snapshot left here would no longer match its disk.
@@ -70,6 +70,7 @@ image::Snapshot SandboxFolder::savedMemory() const {
 }
 
 void SandboxFolder::retireSnapshot() const {
+  if (fs::remove(archiveMark())) syncPath(path_);
   if (!isSuspended()) return;
   fs::remove_all(origin());
   commitRename(snapshot(), origin());
@@ -102,7 +103,8 @@ void SandboxFolder::commitStaged(bool suspended) const {
 }
 
 // A save or a wake may rename these meanwhile, so they are read in the order of those renames.
-void SandboxFolder::addBlobsInUse(std::set<std::string>& blobs) const {
+std::vector<std::string> SandboxFolder::blobsInUse() const {
+  std::set<std::string> blobs;
   try {
     const image::Foundation started = foundation();
     blobs.insert({started.memory, started.modules});
@@ -112,12 +114,21 @@ void SandboxFolder::addBlobsInUse(std::set<std::string>& blobs) const {
   for (const fs::path& folder : {origin(), staged() / "memory", draft(), snapshot(), origin()}) {
     addBlobsOf(folder, blobs);
   }
+  blobs.erase("");
+  return {blobs.begin(), blobs.end()};
 }
 
 void SandboxFolder::tidy(bool hasVm) const {
   removeQuietly(draft());
   removeQuietly(flatMemory());
+  removeQuietly(transit());
   if (!hasVm) removeQuietly(origin());
+}
+
+void SandboxFolder::removeContents() const {
+  for (const fs::path& part : {snapshot(), origin(), staged(), disk(), path_ / kBaseName}) {
+    fs::remove_all(part);
+  }
 }
 
 void SandboxFolder::remove() const {
@@ -131,11 +142,13 @@ image::Foundation SandboxFolder::foundation() const {
           getOptional<std::string>(*document, "modules").value_or("")};
 }
 
-void SandboxFolder::sealDraft(const vmm::Platform& platform, const vmm::SavedMemory& saved,
-                              Durability durability) const {
+image::Snapshot SandboxFolder::sealDraft(const vmm::Platform& platform,
+                                         const vmm::SavedMemory& saved,
+                                         Durability durability) const {
   image::Snapshot memory(draft());
   memory.addMemory(platform, saved, image::Snapshot::open(origin()), foundation());
   memory.seal(durability);
+  return memory;
 }
 
 // Should no other follow, the next save must be whole and not fall back on the base.

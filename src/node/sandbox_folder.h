@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "image/snapshot.h"
 
 namespace sandlot::node {
@@ -15,15 +13,19 @@ namespace sandlot::node {
 //   base.json   the blobs that its VM started on; the memory's only until there is an origin
 //   draft/      a save under way, for which the VM may have been paused
 //   staged/     the disk and memory that are about to take the place of its own
+//   archive.json, transit/   in a fleet: see ArchiveMark; an archive on its way out or in
 class SandboxFolder {
  public:
   explicit SandboxFolder(fs::path path) : path_(std::move(path)) {}
 
   const fs::path& path() const { return path_; }
+  std::string id() const { return path_.filename(); }
   fs::path disk() const { return path_ / "disk"; }
   fs::path snapshot() const { return path_ / "snapshot"; }
   fs::path draft() const { return path_ / "draft"; }
   fs::path flatMemory() const { return path_ / "memory.flat"; }
+  fs::path archiveMark() const { return path_ / "archive.json"; }
+  fs::path transit() const { return path_ / "transit"; }
 
   // Makes the folder, with a copy of the base snapshot's disk.
   void create(const fs::path& baseDisk, const image::Foundation& foundation) const;
@@ -34,8 +36,10 @@ class SandboxFolder {
   void beginDraft() const;
   // Whether a save may leave out the pages that have not changed. A damaged origin is dropped.
   bool checkBasis() const;
-  // From here on the sandbox is suspended, and its VM must not run again.
-  void commitSnapshot(const vmm::Platform& platform, const vmm::SavedMemory& saved) const;
+  image::Snapshot sealDraft(const vmm::Platform& platform, const vmm::SavedMemory& saved,
+                            Durability durability) const;
+  // Takes the sealed draft. From here on the sandbox is suspended, and its VM must not run again.
+  void commitSnapshot() const;
   // For a VM that runs on.
   void commitOrigin(const vmm::Platform& platform, const vmm::SavedMemory& saved) const;
   // Its snapshot if it is suspended, and otherwise its origin.
@@ -49,17 +53,17 @@ class SandboxFolder {
   void commitStaged(bool suspended) const;
   void discardStaged() const { removeQuietly(staged()); }
 
-  void addBlobsInUse(std::set<std::string>& blobs) const;
+  std::vector<std::string> blobsInUse() const;
   // Removes what only a VM or a step in progress has use for.
   void tidy(bool hasVm) const;
+  // Its disk and its memory.
+  void removeContents() const;
   void remove() const;
 
  private:
   fs::path origin() const { return path_ / "origin"; }
   fs::path staged() const { return path_ / "staged"; }
   image::Foundation foundation() const;
-  void sealDraft(const vmm::Platform& platform, const vmm::SavedMemory& saved,
-                 Durability durability) const;
   void dropOrigin() const;
 
   fs::path path_;

@@ -60,7 +60,8 @@ class Build {
       : host_(host),
         job_(std::move(job)),
         workFolder_(workFolder),
-        folder_(workFolder / newId("files_")) {}
+        folder_(workFolder / newId("files_")),
+        blobs_(host.cache) {}
 
   Task<image::Release> run() {
     auto failure = co_await attempt(runAll());
@@ -116,6 +117,7 @@ class Build {
       enter(kBaseStep, "getting what the build starts from");
       if (!std::holds_alternative<image::FromScratch>(origin)) {
         stage.origin = co_await job_.obtainOrigin(origin);
+        co_await blobs_.fetch(stage.origin.release.layers);
       }
       stage.plan = beginStage(job_.plan.flavour, stage.origin);
     }
@@ -242,13 +244,16 @@ class Build {
     const SnapshotWatch watch{
         .log = [log = job_.log](const std::string& line) { log->relay(kFinalStep, line); },
         .stop = job_.stop};
-    co_await host_.snapshots.obtain(release_, release_.shape, watch);
+    co_await blobs_.fetch(release_.layers);
+    const BaseSnapshot base = co_await host_.snapshots.obtain(release_, release_.shape, watch);
+    blobs_.add(base.blobs);
   }
 
   Host& host_;
   BuildJob job_;
   fs::path workFolder_;
   fs::path folder_;
+  Cache::Hold blobs_;
   std::string stepId_;
   std::string stepTitle_;
   std::map<size_t, Stage> stages_;

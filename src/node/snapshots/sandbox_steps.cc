@@ -4,6 +4,7 @@
 
 #include "base/defer.h"
 #include "base/log.h"
+#include "node/archive/archives.h"
 #include "node/sandbox.h"
 #include "node/snapshots/capture.h"
 #include "node/snapshots/store.h"
@@ -38,7 +39,8 @@ Task<> finishInto(Capture& capture, vmm::Machine* machine, uint64_t& addedBytes)
 Task<uint64_t> Sandbox::capture(SnapshotRequest request) {
   const auto lock = co_await stepping_.lock();
   if (unadopted_) co_await retryAdoption();
-  const SnapshotStore& store = host_.store;
+  if (!guest_) co_await host_.archives.complete(folder_);
+  SnapshotStore& store = host_.store;
   uint64_t addedBytes = 0;
   auto failure = co_await attempt(writeCapture(request, addedBytes));
   if (failure) co_await noteIfEnded();
@@ -53,6 +55,9 @@ Task<uint64_t> Sandbox::capture(SnapshotRequest request) {
     fs::rename(store.draftOf(request.id), store.pathOf(request.id));
     if (request.durability == Durability::PowerCut) syncPath(store.pathOf(request.id) / "..");
   });
+  if (request.durability == Durability::PowerCut) {
+    co_await store.share(request.id, spec_.release.layers);
+  }
   co_return addedBytes;
 }
 
@@ -111,6 +116,8 @@ Task<> Sandbox::rollBack(bool restart) {
   auto reservation = reservation_;
   if (restart && !reservation) reservation = host_.capacity.reserve(spec_.shape);
   const ReadySnapshot ready = co_await host_.store.prepare(spec_.snapshot);
+  co_await blobs_.fetch(spec_.release.layers);
+  if (ready.files) co_await blobs_.fetch(ready.snapshot.foundation().blobs());
   co_await offload(
       [&] { folder_.stage(ready.snapshot, ready.files.has_value(), Durability::PowerCut); });
   co_await release();

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "base/defer.h"
+#include "image/library_files.h"
+#include "image/snapshot_objects.h"
 
 namespace sandlot::node {
 namespace {
@@ -20,6 +22,12 @@ Error gone(const std::string& id) {
   return {Code::NotFound, fmt::format("the snapshot {} is gone", id)};
 }
 
+Error explainDamage(const Error& error) {
+  if (!image::isUnusable(error)) return error;
+  return Error(error.code(), fmt::format("{}; use another snapshot", error.what()))
+      .with("reason", "snapshot_damaged");
+}
+
 std::vector<fs::path> entriesOf(const fs::path& folder) {
   std::error_code absent;
   return {fs::directory_iterator(folder, absent), {}};
@@ -28,53 +36,85 @@ std::vector<fs::path> entriesOf(const fs::path& folder) {
 }  // namespace
 
 Task<ReadySnapshot> SnapshotStore::prepare(std::string id) {
+  co_await cache_.claim(id);
   const auto held = pin(id);
   if (!held) throw gone(id);
   const auto slot = slotOf(id);
   const auto lock = co_await slot->preparing.lock();
   slot->usedAt = Deadline::clock::now();
+  if (!slot->ready) co_await downloadIfAbsent(id);
   // It is read through again whenever one of its files has been touched.
   const Signature current = co_await offload([&] { return signatureOf(pathOf(id)); });
   if (!slot->ready || current != slot->verified) {
     slot->ready.reset();
-    slot->ready = co_await offload([&] { return verifyAndFlatten(id); });
+    slot->ready = co_await verifyAndFlatten(id);
     slot->verified = co_await offload([&] { return signatureOf(pathOf(id)); });
+    if (slot->sharedBytes) co_await measure(id);
   }
   ReadySnapshot ready = *slot->ready;
   ready.pin = held;
   co_return ready;
 }
 
+Task<> SnapshotStore::share(std::string id, std::vector<std::string> releaseLayers) {
+  if (!cache_.isInUse()) co_return;
+  const std::vector<fs::path> noExtras;
+  std::optional<Error> failure;
+  try {
+    const auto held = pin(id);
+    const auto snapshot =
+        co_await offload([&] { return image::Snapshot::open(pathOf(id)).value(); });
+    co_await image::uploadSnapshot(library_, id, snapshot, releaseLayers, noExtras);
+    co_await measure(id);
+    co_return;
+  } catch (const std::exception&) {
+    failure = Error::current();
+  }
+  co_await attempt(remove(id));
+  throw Error(failure->code(), fmt::format("no snapshot was taken: {}", failure->what()));
+}
+
 std::shared_ptr<void> SnapshotStore::pin(const std::string& id) {
   const auto slot = slotOf(id);
-  if (slot->isGoing) return nullptr;
+  if (slot->isGoing || !cache_.withdraw(id)) return nullptr;
   ++slot->pins;
-  return {slot.get(), [this, slot](void*) {
+  return {slot.get(), [this, slot, id](void*) {
             --slot->pins;
             slot->unpinned.notify();
+            slot->idleSince = now();
+            offerIfIdle(id);
             spawn(evictOldest());
           }};
 }
 
 Task<> SnapshotStore::remove(std::string id) {
+  co_await cache_.claim(id);
   const auto slot = slotOf(id);
   slot->isGoing = true;
   while (slot->pins > 0) co_await slot->unpinned.wait();
-  co_await offload([&] {
-    std::error_code absent;
-    fs::rename(pathOf(id), draftOf(id), absent);
-    fs::remove_all(draftOf(id));
-  });
-  slots_.erase(id);
+  co_await removeFolder(id);
 }
 
 Task<> SnapshotStore::keepOnly(std::set<std::string> ids) {
+  std::map<std::string, std::pair<uint64_t, Time>> copies;
   co_await offload([&] {
     makePrivateFolder(folder_);
     for (const fs::path& path : entriesOf(folder_)) {
-      removeQuietly(ids.contains(path.filename()) ? path / kFlatName : path);
+      if (!ids.contains(path.filename())) {
+        removeQuietly(path);
+        continue;
+      }
+      const Time usedAt = image::modifiedAt(path);
+      removeQuietly(path / kFlatName);
+      if (cache_.isInUse()) copies[path.filename()] = {bytesBeneath(path), usedAt};
     }
   });
+  // A snapshot is recorded only once it has been shared.
+  for (const auto& [id, copy] : copies) {
+    slotOf(id)->sharedBytes = copy.first;
+    slotOf(id)->idleSince = copy.second;
+    offerIfIdle(id);
+  }
 }
 
 std::set<std::string> SnapshotStore::blobsInUse() const {
@@ -97,26 +137,78 @@ SnapshotStore::Signature SnapshotStore::signatureOf(const fs::path& folder) {
   return signature;
 }
 
-ReadySnapshot SnapshotStore::verifyAndFlatten(const std::string& id) const {
-  const fs::path flat = pathOf(id) / kFlatName;
-  Defer discard([&] { removeQuietly(flat); });
+Task<> SnapshotStore::downloadIfAbsent(std::string id) {
+  if (!cache_.isInUse()) co_return;
+  const bool isHere = co_await offload([&] { return fs::exists(pathOf(id)); });
+  if (isHere) co_return;
+  std::optional<Error> failure;
   try {
-    auto snapshot = image::Snapshot::open(pathOf(id));
-    if (!snapshot) throw gone(id);
-    snapshot->verify();
-    ReadySnapshot ready{std::move(*snapshot)};
-    if (!ready.snapshot.hasMemory() || ready.snapshot.platform() != platform_) return ready;
-    ready.snapshot.flattenMemory(library_, flat);
-    ready.files = {image::Snapshot::filesIn(pathOf(id)).state, flat};
-    makeReadOnlyForAll(flat);
-    makeReadOnlyForAll(ready.files->state);
-    discard.dismiss();
-    return ready;
-  } catch (const Error& error) {
-    if (!image::isUnusable(error)) throw;
-    throw Error(error.code(), fmt::format("{}; use another snapshot", error.what()))
-        .with("reason", "snapshot_damaged");
+    co_await image::downloadSnapshot(library_, id, draftOf(id), image::Parts::All);
+  } catch (const std::exception&) {
+    failure = Error::current();
   }
+  co_await offload([&] {
+    if (failure) return removeQuietly(draftOf(id));
+    syncPath(draftOf(id));
+    commitRename(draftOf(id), pathOf(id));
+  });
+  if (failure) throw explainDamage(*failure);
+  co_await measure(id);
+}
+
+Task<ReadySnapshot> SnapshotStore::verifyAndFlatten(std::string id) {
+  try {
+    ReadySnapshot ready = co_await offload([&] {
+      removeQuietly(pathOf(id) / kFlatName);
+      auto snapshot = image::Snapshot::open(pathOf(id));
+      if (!snapshot) throw gone(id);
+      snapshot->verify();
+      return ReadySnapshot{std::move(*snapshot)};
+    });
+    if (!ready.snapshot.hasMemory() || ready.snapshot.platform() != platform_) co_return ready;
+    Cache::Hold foundation(cache_);
+    co_await foundation.fetch(ready.snapshot.foundation().blobs());
+    ready.files = co_await offload([&] { return flatten(ready.snapshot); });
+    co_return ready;
+  } catch (const Error& error) {
+    throw explainDamage(error);
+  }
+}
+
+vmm::SavedFiles SnapshotStore::flatten(const image::Snapshot& snapshot) const {
+  vmm::SavedFiles files{image::Snapshot::filesIn(snapshot.folder()).state,
+                        snapshot.folder() / kFlatName};
+  Defer discard([&] { removeQuietly(files.memory); });
+  snapshot.flattenMemory(library_, files.memory);
+  makeReadOnlyForAll(files.memory);
+  makeReadOnlyForAll(files.state);
+  discard.dismiss();
+  return files;
+}
+
+Task<> SnapshotStore::measure(std::string id) {
+  const auto slot = slotOf(id);
+  const fs::path flat = pathOf(id) / kFlatName;
+  slot->flatBytes = co_await offload([&] { return fs::exists(flat) ? allocatedBytes(flat) : 0; });
+  slot->sharedBytes = co_await offload([&] { return bytesBeneath(pathOf(id)); });
+}
+
+void SnapshotStore::offerIfIdle(const std::string& id) {
+  const auto slot = slotOf(id);
+  if (slot->pins > 0 || slot->isGoing || !slot->sharedBytes) return;
+  cache_.offer(id, {*slot->sharedBytes, slot->idleSince, [this, id] { return removeFolder(id); }});
+}
+
+Task<> SnapshotStore::removeFolder(std::string id) {
+  const auto slot = slotOf(id);
+  slot->ready.reset();
+  slot->sharedBytes.reset();
+  co_await offload([&] {
+    std::error_code absent;
+    fs::rename(pathOf(id), draftOf(id), absent);
+    fs::remove_all(draftOf(id));
+  });
+  slots_.erase(id);
 }
 
 Task<> SnapshotStore::evictOldest() {
@@ -129,6 +221,8 @@ Task<> SnapshotStore::evictOldest() {
     const std::string id = idle.begin()->second;
     const auto slot = slots_.at(id);
     slot->ready.reset();
+    if (slot->sharedBytes) *slot->sharedBytes -= std::exchange(slot->flatBytes, 0);
+    offerIfIdle(id);
     const auto lock = co_await slot->preparing.lock();
     if (!slot->ready) co_await offload([&] { removeQuietly(pathOf(id) / kFlatName); });
   }

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "image/snapshot.h"
+#include "node/archive/cache.h"
 
 namespace sandlot::node {
 
@@ -17,16 +18,22 @@ struct ReadySnapshot {
 };
 
 // The snapshots of one machine, each a folder named by its id. A rename makes it appear or go.
+// In a fleet they are copies of those in the object store, but for a fork's.
 class SnapshotStore {
  public:
-  SnapshotStore(fs::path folder, const image::Library& library, vmm::Platform platform)
-      : folder_(std::move(folder)), library_(library), platform_(std::move(platform)) {}
+  SnapshotStore(fs::path folder, image::Library& library, Cache& cache, vmm::Platform platform)
+      : folder_(std::move(folder)),
+        library_(library),
+        cache_(cache),
+        platform_(std::move(platform)) {}
 
   fs::path pathOf(const std::string& id) const { return folder_ / id; }
   fs::path draftOf(const std::string& id) const { return folder_ / (id + ".draft"); }
 
   // Code::NotFound if there is none, and Code::FailedPrecondition if it is damaged.
   Task<ReadySnapshot> prepare(std::string id);
+  // In a fleet, returns once a new one is safe in the object store. After a failure it is gone.
+  Task<> share(std::string id, std::vector<std::string> releaseLayers);
   // Keeps it from being removed, if it exists. Null if that has begun.
   std::shared_ptr<void> pin(const std::string& id);
   // Waits for those who are starting from it. VMs that run need nothing of it.
@@ -50,16 +57,26 @@ class SnapshotStore {
     std::optional<ReadySnapshot> ready;
     Signature verified;
     Deadline usedAt;
+    // Its size here, while the object store has it too.
+    std::optional<uint64_t> sharedBytes;
+    uint64_t flatBytes = 0;  // The part of that which is its flattened memory.
+    Time idleSince;
   };
 
   std::shared_ptr<Slot> slotOf(const std::string& id);
   static Signature signatureOf(const fs::path& folder);
+  Task<> downloadIfAbsent(std::string id);
+  Task<ReadySnapshot> verifyAndFlatten(std::string id);
   // It blocks.
-  ReadySnapshot verifyAndFlatten(const std::string& id) const;
+  vmm::SavedFiles flatten(const image::Snapshot& snapshot) const;
+  Task<> measure(std::string id);
+  void offerIfIdle(const std::string& id);
+  Task<> removeFolder(std::string id);
   Task<> evictOldest();
 
   fs::path folder_;
-  const image::Library& library_;
+  image::Library& library_;
+  Cache& cache_;
   vmm::Platform platform_;
   std::map<std::string, std::shared_ptr<Slot>> slots_;
 };
