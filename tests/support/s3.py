@@ -15,17 +15,58 @@ from support.settings import PATIENCE
 REGION = "us-east-1"
 
 
-class S3(Daemon):
-    def __init__(self):
+class Seaweed(Daemon):
+    """One of its processes, which listens on a pair of ports for each of `parts`."""
+
+    def __init__(self, *parts):
         super().__init__()
-        self.address = network.own_address()
-        self._ports = {
-            f"{part}.{kind}": network.new_port()
-            for part in ("master", "volume", "filer", "s3")
-            for kind in ("port", "port.grpc")
+        self.ports = {
+            f"{part}{kind}": network.new_port() for part in parts for kind in ("port", "port.grpc")
         }
-        self.endpoint = f"http://{self.address}:{self._ports['s3.port']}"
-        self._filer = f"http://127.0.0.1:{self._ports['filer.port']}"
+
+    def weed(self, *arguments):
+        ports = [f"-{name}={port}" for name, port in self.ports.items()]
+        one_volume_at_a_time = "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"
+        return ["env", one_volume_at_a_time, CLUSTER_TOOLS / "weed", *arguments, *ports]
+
+    def stop(self):
+        super().stop()
+        for port in self.ports.values():
+            for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                socket.unlink()
+
+
+class Storage(Seaweed):
+    """What is behind the S3 server. It is kept running, since it needs 15 s after each start."""
+
+    def __init__(self):
+        super().__init__("master.", "volume.", "filer.")
+        self.filer = f"127.0.0.1:{self.ports['filer.port']}"
+
+    def command(self):
+        return self.weed(
+            *("server", "-filer", "-dir=.", "-ip=127.0.0.1", "-master.peers=none"),
+            *("-master.telemetry=false", "-master.volumeSizeLimitMB=4096"),
+            *("-volume.max=1000", "-volume.minFreeSpace=100MiB"),
+        )
+
+    def answers(self):
+        """It takes one write before it has warmed up."""
+        return network.accepts("127.0.0.1", self.ports["filer.port"]) and all(
+            self.request("PUT", "/probe", content=b"probe").is_success for _ in range(2)
+        )
+
+    def request(self, method, path, **options):
+        url = f"http://{self.filer}{path}"
+        return httpx.request(method, url, trust_env=False, timeout=PATIENCE, **options)
+
+
+class S3(Seaweed):
+    def __init__(self):
+        super().__init__("")
+        self._storage = Storage()
+        self.address = network.own_address()
+        self.endpoint = f"http://{self.address}:{self.ports['port']}"
         self.access_key, self.secret_key = unique("access"), unique("secret")
         self.folder.chmod(0o755)
         self.credentials_file = self.folder / "credentials"
@@ -36,31 +77,26 @@ class S3(Daemon):
         keys = {"accessKey": self.access_key, "secretKey": self.secret_key}
         identity = {"name": "sandlot", "credentials": [keys], "actions": ["Admin"]}
         (self.folder / "identities.json").write_text(json.dumps({"identities": [identity]}))
-        (self.folder / "data").mkdir()
+
+    def start(self):
+        if not self._storage.process:
+            self._storage.start()
+        return super().start()
+
+    def close(self):
+        super().close()
+        self._storage.close()
 
     def command(self):
-        return [
-            *("env", "WEED_MASTER_VOLUME_GROWTH_COPY_1=1", CLUSTER_TOOLS / "weed", "server"),
-            *("-dir=data", "-ip=127.0.0.1"),
-            *(f"-{name}={port}" for name, port in self._ports.items()),
-            *("-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=4096"),
-            *("-volume.max=1000", "-volume.minFreeSpace=100MiB", "-volume.preStopSeconds=0"),
-            *("-s3", "-s3.config=identities.json", f"-s3.ip.bind={self.address}"),
-            *("-s3.port.iceberg=0", "-s3.iam=false"),
-        ]
+        filer = f"{self._storage.filer}.{self._storage.ports['filer.port.grpc']}"
+        return self.weed(
+            *("s3", f"-filer={filer}", "-config=identities.json", f"-ip.bind={self.address}"),
+            *("-port.iceberg=0", "-iam=false"),
+        )
 
     def answers(self):
-        """Its port opens before it can store anything."""
-        if not network.accepts(self.address, self._ports["s3.port"]):
-            return False
-        self.request("PUT", "/probe")
-        return self.request("PUT", "/probe/probe", b"probe")[0] == 200
-
-    def stop(self):
-        super().stop()
-        for port in self._ports.values():
-            for socket in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
-                socket.unlink()
+        is_open = network.accepts(self.address, self.ports["port"])
+        return is_open and self.request("GET", "/")[0] == 200
 
     def request(self, method, path, body=b""):
         """Returns the status and the body."""
@@ -87,12 +123,8 @@ class S3(Daemon):
 
     def objects(self, bucket, folder=""):
         """The size of each object, by key."""
-        listing = httpx.get(
-            f"{self._filer}/buckets/{bucket}/{folder}?limit=100000",
-            headers={"Accept": "application/json"},
-            trust_env=False,
-            timeout=PATIENCE,
-        )
+        path = f"/buckets/{bucket}/{folder}?limit=100000"
+        listing = self._storage.request("GET", path, headers={"Accept": "application/json"})
         found = {}
         for entry in listing.json()["Entries"] or []:
             key = entry["FullPath"].removeprefix(f"/buckets/{bucket}/")
