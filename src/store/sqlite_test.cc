@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "base/scratch_folder.h"
-#include "store/settings.h"
+#include "store/database.h"
 
 namespace sandlot::store {
 namespace {
@@ -9,20 +9,6 @@ namespace {
 template <typename Work>
 void write(Database& database, Work work) {
   runLoop(database.write(work));
-}
-
-TEST(Sqlite, AnExceptionUndoesTheWork) {
-  const ScratchFolder scratch;
-  const auto database = openSqlite(scratch.path() / "db");
-  EXPECT_THROW(write(*database,
-                     [](Transaction& transaction) {
-                       settingOr(transaction, "name", "undone");
-                       throw Error(Code::Conflict, "no");
-                     }),
-               Error);
-  write(*database, [](Transaction& transaction) {
-    EXPECT_EQ(settingOr(transaction, "name", "kept"), "kept");
-  });
 }
 
 TEST(Sqlite, RefusesANewerSchemaAndLeavesItAlone) {

@@ -9,6 +9,9 @@
 namespace sandlot::store::postgres {
 namespace {
 
+// Fleets in two schemas of one database do not hear each other.
+constexpr std::string_view kChannelName =
+    "'sandlot_' || quote_ident(current_schema())::regnamespace::oid";
 constexpr int kHeartbeatMilliseconds = 5000;
 constexpr Duration kReconnectPause = 250ms;
 // NOTIFY takes less than 8000 bytes, and an escape makes three of one.
@@ -19,7 +22,7 @@ constexpr size_t kLongestPayload = 2000;
 // All channels share one of PostgreSQL's, so a new listener hears all from its first moment.
 void queueAnnouncement(Connection& connection, std::string_view channel, std::string_view payload) {
   connection.queue(
-      "SELECT pg_notify('sandlot', $1)",
+      fmt::format("SELECT pg_notify({}, $1)", kChannelName),
       {fmt::format("{}\n{}", channel, payload.size() > kLongestPayload ? "" : payload)});
 }
 
@@ -43,7 +46,8 @@ void Watcher::reportOutage(const Unreachable& failure) {
 
 void Watcher::subscribe() {
   connection_.emplace(address_);
-  connection_->run("LISTEN sandlot");
+  const std::string channel = connection_->run(fmt::format("SELECT {}", kChannelName))[0][0].text();
+  connection_->run("LISTEN " + channel);
 }
 
 void Watcher::watch(const std::stop_token& stop) {
