@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/bench/create.h"
 #include "cli/bench/download.h"
+#include "cli/bench/fleet.h"
 #include "cli/bench/fork.h"
 #include "cli/bench/interpreter.h"
 #include "cli/bench/pooled.h"
@@ -32,6 +33,7 @@ constexpr NamedCase kCases[] = {
     {"interpreter", benchInterpreter},
     {"download", benchDownload},
     {"rebuild", benchRebuild},
+    {"fleet", benchFleet},
 };
 
 // By the nearest rank.
@@ -119,6 +121,7 @@ Task<int> bench(Settings settings, BenchOptions options, bool asJson) {
   const auto run = std::make_shared<BenchRun>();
   run->settings = settings;
   run->rounds = options.rounds;
+  run->postgresUrl = options.postgresUrl;
   spawn(noteInterruption(run));
 
   std::vector<Comparison> rows;

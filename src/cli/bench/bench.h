@@ -10,6 +10,7 @@ namespace sandlot::cli {
 struct BenchOptions {
   int rounds = 10;
   std::set<std::string> cases;  // Empty: all but the longest.
+  std::string postgresUrl;      // Where the fleet case may make schemas.
 
   // Throws unless there is such a case.
   void select(const std::string& name);

@@ -49,7 +49,15 @@ Task<> discard(std::unique_ptr<FdStream> log) {
 Task<> BenchServer::serve(const BenchRun& run, std::string tables, const Work& work) {
   const fs::path folder = run.folder / "served";
   makePrivateFolder(folder);
-  writeFile(folder / "config.toml", configurationFor(run.settings, folder) + tables);
+  const auto server = co_await start(folder, configurationFor(run.settings, folder) + tables);
+  const auto failure = co_await attempt(work(*server));
+  co_await attempt(server->deleteAll());
+  co_await server->stop();
+  if (failure) throw Error(*failure);
+}
+
+Task<std::unique_ptr<BenchServer>> BenchServer::start(fs::path folder, std::string configuration) {
+  writeFile(folder / "config.toml", configuration);
   Pipe pipe = Pipe::make();
   const auto process = startProgram({fs::read_symlink("/proc/self/exe"), "serve", "--data-dir",
                                      folder, "--config", folder / "config.toml"},
@@ -58,13 +66,12 @@ Task<> BenchServer::serve(const BenchRun& run, std::string tables, const Work& w
   auto log = std::make_unique<FdStream>(std::move(pipe.reader));
   co_await awaitReady(*log);
   spawn(discard(std::move(log)));
+  co_return std::make_unique<BenchServer>(process, folder);
+}
 
-  BenchServer server(process, folder);
-  const auto failure = co_await attempt(work(server));
-  co_await attempt(server.deleteAll());
-  process->signal(SIGTERM);
-  co_await process->wait();
-  if (failure) throw Error(*failure);
+Task<> BenchServer::stop() {
+  process_->signal(SIGTERM);
+  co_await process_->wait();
 }
 
 BenchServer::BenchServer(std::shared_ptr<Process> process, fs::path folder)

@@ -21,6 +21,10 @@ class BenchServer {
   // is more TOML for its configuration.
   static Task<> serve(const BenchRun& run, std::string tables, const Work& work);
 
+  // Returns once it is ready. The caller must stop it.
+  static Task<std::unique_ptr<BenchServer>> start(fs::path folder, std::string configuration);
+  Task<> stop();
+
   BenchServer(std::shared_ptr<Process> process, fs::path folder);
 
   ApiClient& api() { return api_; }

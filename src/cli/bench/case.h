@@ -18,6 +18,7 @@ struct BenchRun {
   Settings settings;
   fs::path folder;  // Empty, and the case's own.
   int rounds = 0;
+  std::string postgresUrl;
   bool interrupted = false;
 
   // A case calls this between its rounds.
