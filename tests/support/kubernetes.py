@@ -44,8 +44,9 @@ def require_no_route_out():
 class Kubernetes:
     """Use it in a `with` block. `kubectl` and `helm` act as the cluster's administrator."""
 
-    def __init__(self, address="127.0.0.1", port=None):
+    def __init__(self, address="127.0.0.1", port=None, controller_flags=()):
         self.address = address
+        self._controller_flags = controller_flags
         self.port = port or free_port()
         self.url = f"https://{address}:{self.port}"
         self.admin_token = secrets.token_hex(16)
@@ -70,6 +71,7 @@ class Kubernetes:
                 "kube-controller-manager",
                 f"--controllers={','.join(CONTROLLERS)}",
                 f"--root-ca-file={self.ca_file}",
+                *self._controller_flags,
             )
         except BaseException:
             self.__exit__()
