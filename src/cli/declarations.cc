@@ -1,5 +1,7 @@
+#include "cli/admin/migrate.h"
 #include "cli/admin/nodes.h"
 #include "cli/bench/bench.h"
+#include "cli/configuration/fleet.h"
 #include "cli/copy/copy.h"
 #include "cli/forward.h"
 #include "cli/install.h"
@@ -31,6 +33,18 @@ void addServeOptions(Options& options, ServerFlags& flags) {
   options.flag("--allow-emulated-remote", flags.allowEmulatedRemote,
                "Listen beyond loopback even without KVM");
   options.choice("--log-level", log::kLevelNames, flags.logLevel, "How much to log (info)");
+  options.choice("--log-format", log::kFormatNames, flags.logFormat, "The log's form (text)");
+  options.text("--metrics-listen", "HOST:PORT", flags.metricsListen,
+               "An address for /metrics and probes, with no key", Options::requireAddress);
+}
+
+void addFleetOptions(Options& options, ServerFlags& flags) {
+  options.choice("--role", kRoleNames, flags.role, "Its part in a fleet (all)");
+  options.text("--cluster-listen", "HOST:PORT", flags.clusterListen,
+               "A node's address for gateways (0.0.0.0:8070)", Options::requireAddress);
+  options.text("--advertise", "HOST[:PORT]", flags.advertise, "Where gateways reach that address",
+               checkAdvertised);
+  options.text("--node-name", "NAME", flags.nodeName, "A node's name (the host's)", checkNodeName);
 }
 
 void addSandboxOptions(Options& options, SandboxOptions& sandbox) {
@@ -143,6 +157,7 @@ void declareHost(Commands& line) {
                              [&] { return serve(line.settings()); });
   addHostOptions(server, line.flags);
   addServeOptions(server, line.flags);
+  addFleetOptions(server, line.flags);
 
   auto env = line.declare("env", "Print the variables that point clients at the running server",
                           "eval \"$(sandlot env)\"", {},
@@ -178,6 +193,7 @@ void declareHost(Commands& line) {
   timing.number("--rounds", "N", plan.rounds, "How often to measure each (10)");
   timing.add("--only", "CASE", "One of " + benchCaseNames() + "; repeatable",
              [&](const std::string& given) { plan.select(given); });
+  timing.text("--postgres", "URL", plan.postgresUrl, "A database for the fleet case's own schemas");
   line.addJson(timing);
 }
 
@@ -198,6 +214,8 @@ void declareCommands(Commands& commands) {
   commands.family("admin", "Operate a running server");
   declareNodeCommands(commands);
   declarePoolCommands(commands);
+  declareMigrationCommands(commands);
+  declareSystemTemplateCommands(commands);
 }
 
 }  // namespace sandlot::cli
