@@ -4,30 +4,10 @@
 
 #include "base/scratch_folder.h"
 #include "image/library_files.h"
+#include "image/test_support.h"
 
 namespace sandlot::image {
 namespace {
-
-template <typename Result>
-Task<> into(Task<Result> task, std::optional<Result>& result) {
-  result = co_await std::move(task);
-}
-
-template <typename Result>
-Result await(Task<Result> task) {
-  std::optional<Result> result;
-  runLoop(into(std::move(task), result));
-  return std::move(result).value();
-}
-
-Task<> writeContent(fs::path folder, std::string content) {
-  writeFile(folder / "file", content);
-  co_return;
-}
-
-Library::Maker holding(const std::string& content) {
-  return [content](fs::path folder) { return writeContent(std::move(folder), content); };
-}
 
 class LibraryTest : public testing::Test {
  protected:
