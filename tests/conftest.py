@@ -9,7 +9,11 @@ pytest.register_assert_rewrite("support")
 
 from support import settings  # noqa: E402
 from support.api import unique  # noqa: E402
+from support.cluster import Cluster  # noqa: E402
+from support.daemon import Daemon  # noqa: E402
 from support.files import Files  # noqa: E402
+from support.postgres import Postgres  # noqa: E402
+from support.s3 import S3  # noqa: E402
 from support.server import Server  # noqa: E402
 from support.tenant import Tenant  # noqa: E402
 
@@ -19,6 +23,9 @@ MARKERS = [
     "first: runs before the other tests, to start a wait that they overlap",
     "last: runs after the other tests",
 ]
+STANDALONE_TESTS = pytest.StashKey[list]()
+
+collect_ignore = [] if settings.IN_TEST_NETWORK else ["cluster"]
 
 
 def pytest_configure(config):
@@ -29,10 +36,31 @@ def pytest_configure(config):
 
 
 def pytest_report_header():
-    return f"sandlot: {settings.BINARY}, {settings.VMM}, {settings.ACCEL}"
+    shape = "two gateways and two nodes" if settings.CLUSTER else "standalone"
+    return f"sandlot: {settings.BINARY}, {settings.VMM}, {settings.ACCEL}, {shape}"
 
 
-def pytest_collection_modifyitems(items):
+def is_for_standalone_runs(item):
+    if item.path.parent.name == "cluster":
+        return False
+    needs_every_suite = item.name == "test_every_documented_operation_has_succeeded_in_this_run"
+    return needs_every_suite or "make_server" in item.fixturenames
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if left_out := config.stash.get(STANDALONE_TESTS, []):
+        terminalreporter.write_line(
+            f"{len(left_out)} tests were deselected, because they start a standalone server of "
+            "their own or check a whole standalone run; `./dev test e2e` runs them"
+        )
+
+
+def pytest_collection_modifyitems(config, items):
+    if settings.CLUSTER:
+        left_out = config.stash[STANDALONE_TESTS] = list(filter(is_for_standalone_runs, items))
+        items[:] = [item for item in items if item not in left_out]
+        config.hook.pytest_deselected(items=left_out)
+
     def rank(item):
         return bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first"))
 
@@ -46,15 +74,37 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_makereport():
     report = yield
     if report.failed:
-        for server in Server.open_servers:
-            tail = "\n".join(server.log().splitlines()[-40:])
-            report.sections.append((f"log of the server on {server.data_dir}", tail))
+        for servers, lines in (Server.open_servers, 40), (Daemon.open_daemons, 8):
+            for server in servers:
+                if tail := "\n".join(server.log().splitlines()[-lines:]):
+                    report.sections.append((f"log of {server.name}", tail))
     return report
 
 
 @pytest.fixture(scope="session")
-def server():
+def postgres():
+    with Postgres() as shared_postgres:
+        yield shared_postgres
+
+
+@pytest.fixture(scope="session")
+def s3():
+    with S3() as shared_s3:
+        yield shared_s3
+
+
+@pytest.fixture(scope="session")
+def cluster(postgres, s3):
+    with Cluster(postgres, s3) as shared_cluster:
+        yield shared_cluster.start()
+
+
+@pytest.fixture(scope="session")
+def server(request):
     """The server that tests share. A test that stops or configures one takes `make_server`."""
+    if settings.CLUSTER:
+        yield request.getfixturevalue("cluster")
+        return
     with Server() as shared_server:
         yield shared_server.start("--log-level", "debug")
 
@@ -64,9 +114,8 @@ def revive_shared_server(request):
     """A crash fails the test that caused it, and not all that follow."""
     shared_server = "server" in request.fixturenames and request.getfixturevalue("server")
     yield
-    if shared_server and (status := shared_server.process.poll()) is not None:
-        shared_server.start()
-        pytest.fail(f"the server exited with {status}")
+    if shared_server and (crash := shared_server.revive()):
+        pytest.fail(crash)
 
 
 @pytest.fixture

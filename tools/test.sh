@@ -1,15 +1,16 @@
 # The test suites.
 
 test_venv=$build/venv
+pytest_launcher=()
 
 make_test_venv() { locked "$test_venv" sync_venv "$test_venv" "$repo/tests/requirements.txt"; }
 
 run_ctest() { ctest --test-dir "$1" --output-on-failure --no-tests=error -j "$(nproc)" "${@:2}"; }
 
-# Runs pytest on folder $1, or on the paths among the arguments that follow.
+# Runs pytest on the folders $1, or on the paths among the arguments that follow.
 run_pytest() {
   set_up make_test_venv
-  (cd "$repo" && "$test_venv/bin/python" -m pytest -o "testpaths=$1" "${@:2}")
+  (cd "$repo" && "${pytest_launcher[@]}" "$test_venv/bin/python" -m pytest -o "testpaths=$1" "${@:2}")
 }
 
 test_unit() {
@@ -17,8 +18,12 @@ test_unit() {
   run_ctest "$build" "$@"
 }
 
-test_with_vms() {
+set_up_product() {
   if [[ ${SANDLOT_BIN-} ]]; then set_up "$SANDLOT_BIN" prepare; else set_up build_product; fi
+}
+
+test_with_vms() {
+  set_up_product
   [[ $1 != tests ]] || set_up_node || true
   run_pytest "$@"
 }
@@ -34,18 +39,21 @@ test_sanitize() {
 
 run_tests() {
   local suite=${1-}
-  [[ $suite =~ ^(|unit|e2e|conformance|long|sanitize)$ ]] ||
-    usage_error "unknown suite '$suite': choose unit, e2e, conformance, long or sanitize"
+  [[ $suite =~ ^(|unit|e2e|conformance|cluster|pods|long|sanitize)$ ]] ||
+    usage_error "unknown suite '$suite': choose unit, e2e, conformance, cluster, pods, long or sanitize"
   set_up install_packages "${build_packages[@]}" "${test_packages[@]}"
   case $suite in
     unit) test_unit "${@:2}" ;;
     e2e) test_with_vms tests "${@:2}" ;;
     conformance) test_with_vms tests/conformance "${@:2}" ;;
+    cluster) test_cluster "${@:2}" ;;
+    pods) test_pods "${@:2}" ;;
     long) test_with_vms tests -m long "${@:2}" ;;
     sanitize) test_sanitize "${@:2}" ;;
     *)
       test_unit
       test_with_vms tests
+      if can_test_cluster; then test_cluster; else say "SKIPPED cluster: it needs $cluster_needs"; fi
       ;;
   esac
 }

@@ -84,9 +84,14 @@ class Postgres(Daemon):
         rows = self._run("psql", *options, "--set=ON_ERROR_STOP=1", url, input=statement)
         return [row.split("\t") for row in rows.splitlines()]
 
-    def new_database(self):
+    def dump(self, database):
+        return self._run("pg_dump", self.url(database, with_password=True))
+
+    def new_database(self, copy_of=None):
         name = unique("db").replace("-", "_")
         self.sql(f"CREATE DATABASE {name}")
+        if copy_of:
+            self.sql(self.dump(copy_of), name)
         return name
 
     def config(self, database):

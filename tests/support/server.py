@@ -69,6 +69,7 @@ class Server:
         self.user = user
         self.folder = Path(tempfile.mkdtemp(prefix="sandlot-test-"))
         self.data_dir = self.folder / data_name
+        self.name = f"the server on {self.data_dir}"
         self.config_file = self.folder / "config.toml"
         settled = config + ("" if self.shares_host_network else "egress")
         defaults = [table for name, table in DEFAULT_TABLES.items() if name not in settled]
@@ -147,26 +148,34 @@ class Server:
     def cli_json(self, *arguments):
         return json.loads(self.cli(*arguments, "--json").stdout)
 
+    def launch(self, *flags):
+        self.process = self.spawn(
+            "serve", *self.flags, *flags, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+        self.logs.append(Log(self.process.stderr))
+
+    def wait_until_ready(self):
+        self.logs[-1].wait_for(r"\bready$", 2 * PATIENCE)
+
     def start(self, *flags, ready=True):
         listeners = {"--listen": "127.0.0.1:0", "--data-listen": "127.0.0.1:0"}
         defaults = [f"{flag}={value}" for flag, value in listeners.items() if flag not in flags]
-        self.process = self.spawn(
-            "serve",
-            *self.flags,
-            *defaults,
-            *flags,
-            stdin=subprocess.DEVNULL,
-            stderr=subprocess.PIPE,
-        )
-        self.logs.append(Log(self.process.stderr))
+        self.launch(*defaults, *flags)
         self.logs[-1].wait_for("listening on")
         self.env = self.cli_json("env", "--data-dir", self.data_dir)
         self.url = self.env["SANDLOT_URL"]
         self.data_url = self.env["SPACE_DATA_PLANE_URL"]
         self.api = Api(self, self.env["SANDLOT_API_KEY"])
         if ready:
-            self.logs[-1].wait_for(r"\bready$", 2 * PATIENCE)
+            self.wait_until_ready()
         return self
+
+    def revive(self):
+        """Starts it again if it has ended unasked, and then says so."""
+        if self.process and (status := self.process.poll()) is not None:
+            self.start()
+            return f"{self.name} exited with {status}"
+        return None
 
     def _end(self, signal_number):
         self._remember_descendants()
@@ -229,13 +238,16 @@ class Server:
             process for process in found if process.pid != server_pid and host.is_alive(process)
         }
 
+    def _wind_down(self):
+        # Only the server knows all that a sandbox has on the host, such as its cgroup.
+        with contextlib.suppress(httpx.TransportError, AttributeError):
+            self.api.delete_sandboxes()
+        self.stop()
+
     def close(self):
         try:
             if self.process:
-                # Only the server knows all that a sandbox has on the host, such as its cgroup.
-                with contextlib.suppress(httpx.TransportError, AttributeError):
-                    self.api.delete_sandboxes()
-                self.stop()
+                self._wind_down()
         finally:
             if self.process:
                 self._end(signal.SIGKILL)
