@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/gateway/bounce.h"
 #include "base/crypto.h"
 #include "base/ids.h"
 #include "base/log.h"
@@ -74,9 +75,13 @@ std::string fromE2bId(std::string_view e2bId) {
 }
 
 std::optional<Destination> destinationOf(const Services& services, const http::Exchange& exchange) {
-  const std::string_view id = exchange.header("E2b-Sandbox-Id");
-  if (id.empty()) return fromHost(exchange.header("Host"), services.domain);
-  const std::string_view portText = exchange.header("E2b-Sandbox-Port");
+  return destinationOf(exchange.request().headers, services.domain);
+}
+
+std::optional<Destination> destinationOf(const http::Headers& headers, std::string_view domain) {
+  const std::string_view id = headers.get("E2b-Sandbox-Id");
+  if (id.empty()) return fromHost(headers.get("Host"), domain);
+  const std::string_view portText = headers.get("E2b-Sandbox-Port");
   const auto port = parsePort(portText);
   if (!port) {
     throw Error(
@@ -132,6 +137,7 @@ Task<control::Access> reach(const Services& services, Destination destination, c
 }
 
 Reply failure(http::Exchange& exchange, const Refusal& refusal) {
+  gateway::bounceIfMoved(exchange, refusal);
   const int status = refusal.status();
   if (status == 500 && !exchange.hungUp()) {
     log::error("{} {} failed: {}", exchange.method(), quote(exchange.target().path),

@@ -23,6 +23,7 @@ struct Destination {
 // From the routing headers, or else from "Host: <port>-<id>.<domain>". Empty if the request names
 // no sandbox. A malformed port header is Code::InvalidRequest.
 std::optional<Destination> destinationOf(const Services& services, const http::Exchange& exchange);
+std::optional<Destination> destinationOf(const http::Headers& headers, std::string_view domain);
 
 // Both are derived from the server's secret, so they outlive pauses and restarts.
 std::string envdToken(const Services& services, std::string_view sandboxId);

@@ -75,8 +75,16 @@ Task<Reply> exec(const Call& call) {
   const auto attachment = co_await call.services.sessions.attach(issued.session, std::move(options),
                                                                  after(control::kArrivalPatience));
   const Attached attached(call.exchange, attachment);
-  const auto result = co_await control::collectResult(*attached, request.maxOutputBytes);
-  co_return jsonReply(200, toJson(issued.session.id, result, request.encoding));
+  try {
+    const auto result = co_await control::collectResult(*attached, request.maxOutputBytes);
+    co_return jsonReply(200, toJson(issued.session.id, result, request.encoding));
+  } catch (const Error& error) {
+    // A gateway would repeat the request, which without a key would run the command again.
+    if (!store::isMovedAway(error) || !call.exchange.header("Idempotency-Key").empty()) throw;
+    throw Error(Code::Conflict,
+                "the sandbox moved to another node, where the command goes on as the process " +
+                    issued.session.id + "; with an Idempotency-Key, a request follows a move");
+  }
 }
 
 Task<Reply> createCommand(const Call& call) {

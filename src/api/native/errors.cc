@@ -1,5 +1,6 @@
 #include "api/native/errors.h"
 
+#include "api/gateway/bounce.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -32,6 +33,7 @@ std::string flatJson(const Error& error, json::value requestId) {
 
 Reply failure(http::Exchange& exchange, const Refusal& refusal, std::string_view retrySeconds,
               std::string body) {
+  gateway::bounceIfMoved(exchange, refusal);
   const int status = refusal.status();
   if (status == 500 && !exchange.hungUp()) {
     log::error("{} {} failed: {}", exchange.method(), quote(exchange.target().path),

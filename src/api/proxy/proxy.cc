@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "api/e2b/destination.h"
+#include "api/proxy/relaying.h"
 #include "api/proxy/splice.h"
 #include "api/proxy/tokens.h"
-#include "base/text.h"
 #include "base/watchdog.h"
 #include "http/client.h"
 #include "http/connection.h"
@@ -18,22 +18,6 @@ namespace {
 constexpr size_t kMaxRewrittenBytes = 4 << 20;
 // How long either side has to wind up once the answer is complete.
 constexpr Duration kWindUpTime = 5s;
-
-// Of the headers that concern one connection, only an upgrade's go on.
-void keepEndToEnd(http::Headers& headers, bool upgrading) {
-  const std::string protocols = fmt::to_string(fmt::join(headers.list("Upgrade"), ", "));
-  headers.removeHopByHop();
-  if (!upgrading) return;
-  headers.add("Connection", "Upgrade");
-  headers.add("Upgrade", protocols);
-}
-
-bool asksForUpgrade(const http::Exchange& exchange) {
-  const http::Headers& headers = exchange.request().headers;
-  // After an upgrade to h2c, later requests would reach the guest unseen, with their tokens.
-  return headers.lists("Connection", "upgrade") && headers.find("Upgrade") &&
-         !headers.lists("Upgrade", "h2c") && exchange.bodyLength() == 0;
-}
 
 Task<std::shared_ptr<Stream>> handOver(std::shared_ptr<Stream> stream) { co_return stream; }
 
@@ -115,27 +99,13 @@ class Relay {
     if (forwarding_.rewrite && head.status == 200 && exchange_.method() != "HEAD") {
       const std::string original = co_await call_->readBody(kMaxRewrittenBytes);
       const std::string body = forwarding_.rewrite(original);
-      adoptHeaders(head.headers, false);
+      adoptHead(exchange_, head);
       co_return co_await exchange_.respond(200, "", body);
     }
-    const auto length = parseNumber<uint64_t>(head.headers.get("Content-Length"));
-    adoptHeaders(head.headers, switching);
+    const auto length = adoptHead(exchange_, head);
     if (switching) co_return co_await relayUpgrade();
     co_await exchange_.begin(head.status, length);
-    std::vector<char> buffer(kBufferBytes);
-    while (true) {
-      const size_t count = co_await call_->read(buffer);
-      if (count == 0) break;
-      co_await exchange_.write(std::string_view(buffer.data(), count));
-    }
-    co_await exchange_.end();
-  }
-
-  void adoptHeaders(http::Headers& from, bool switching) {
-    keepEndToEnd(from, switching);
-    http::Headers& to = exchange_.responseHeaders();
-    for (const auto& [name, value] : from) to.remove(name);
-    for (const auto& [name, value] : from) to.add(name, value);
+    co_await relayBody(*call_, exchange_);
   }
 
   Task<> relayUpgrade() {

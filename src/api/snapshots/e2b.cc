@@ -139,6 +139,10 @@ Task<bool> deleteAsTemplate(const Call& call, std::string reference) {
 Task<std::string> templateNameFor(const Call& call, std::string reference) {
   const auto snapshot = co_await call.services.snapshots->asTemplate(call.caller, reference);
   if (snapshot) co_return snapshot->templateName;
+  // In a fleet, the node that is given the sandbox may be the first to make the template.
+  if (call.services.fleet != nullptr && control::isBuiltInTemplate(reference)) {
+    co_return control::canonicalTemplateName(reference);
+  }
   const image::Release release =
       co_await call.services.templates.resolve(call.caller.organizationId, reference);
   co_return release.name;

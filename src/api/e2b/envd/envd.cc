@@ -124,8 +124,8 @@ Task<> serve(const Services& services, http::Exchange& exchange, Destination des
   co_await send(exchange, std::move(reply));
 }
 
-bool isSignedUrl(const http::Exchange& exchange) {
-  return exchange.target().path == "/files" && exchange.target().parameter("signature");
+bool isSignedUrl(const http::Target& target) {
+  return target.path == "/files" && target.parameter("signature");
 }
 
 Task<> serveSignedUrl(const Services& services, http::Exchange& exchange) {

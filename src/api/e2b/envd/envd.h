@@ -11,7 +11,8 @@ namespace sandlot::api::e2b::envd {
 Task<> serve(const Services& services, http::Exchange& exchange, Destination destination);
 
 // Whether a request that names no sandbox is for serveSignedUrl(): /files, with a signature.
-bool isSignedUrl(const http::Exchange& exchange);
+bool isSignedUrl(const http::Target& target);
+inline bool isSignedUrl(const http::Exchange& exchange) { return isSignedUrl(exchange.target()); }
 Task<> serveSignedUrl(const Services& services, http::Exchange& exchange);
 
 }  // namespace sandlot::api::e2b::envd
