@@ -1,6 +1,8 @@
 sandlot_find_sources()
-list(REMOVE_ITEM sources configuration.cc main.cc output.cc)
-sandlot_library(cli_text ASYNC SOURCES configuration.cc output.cc LINKS sandlot_control)
+set(text_sources ${sources})
+list(FILTER text_sources INCLUDE REGEX "^(configuration|output\\.cc)")
+list(REMOVE_ITEM sources ${text_sources} main.cc)
+sandlot_library(cli_text ASYNC SOURCES ${text_sources} LINKS sandlot_control)
 # As a header, toml++ leaves the program one shared library fewer to need.
 get_target_property(toml_headers tomlplusplus::tomlplusplus INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(sandlot_cli_text SYSTEM PRIVATE ${toml_headers})

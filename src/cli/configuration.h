@@ -17,6 +17,12 @@ struct ServerFlags {
   std::optional<log::Level> logLevel;
   std::optional<bool> keepRunning;
   std::optional<bool> allowEmulatedRemote;
+  std::optional<Role> role;
+  std::optional<log::Format> logFormat;
+  std::optional<std::string> metricsListen;
+  std::optional<std::string> clusterListen;
+  std::optional<std::string> advertise;
+  std::optional<std::string> nodeName;
 };
 
 // Defaults, then the configuration file, then the environment, then flags. It blocks.
@@ -24,6 +30,10 @@ Settings loadSettings(const ServerFlags& flags);
 
 // Applies the text of that file. Errors name the file, the line and the key.
 void applyConfiguration(Settings& settings, std::string_view text, const fs::path& file);
+
+// Sandlot's folder under the XDG variable's, or else under that part of the home folder. Empty if
+// there is neither.
+fs::path xdgFolder(const char* variable, const char* underHome);
 
 // Empty if the variable is unset or has no value.
 std::optional<std::string> environmentVariable(const char* name);

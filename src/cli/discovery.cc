@@ -13,6 +13,7 @@ namespace {
 constexpr int kFormat = 1;
 constexpr std::string_view kKeysName = "admin-keys.json";
 constexpr std::string_view kAnnouncementName = "server.json";
+constexpr std::string_view kFleetMarkName = "fleet.json";
 
 }  // namespace
 
@@ -23,6 +24,9 @@ std::optional<ServerAddress> findServer(const fs::path& dataDir) {
   }
   ServerAddress address{getText(*announced, "url"), getText(*announced, "data_url")};
   address.domain = getText(*announced, "domain");
+  address.publicUrl = getOptional<std::string>(*announced, "public_url").value_or(address.url);
+  address.publicDataUrl =
+      getOptional<std::string>(*announced, "public_data_url").value_or(address.dataUrl);
   loadAdminKeys(dataDir, address);
   return address;
 }
@@ -37,12 +41,34 @@ Fd claimDataFolder(const fs::path& dataDir) {
                           dataDir.string(), other ? ", at " + other->url : ""));
 }
 
+void requireFolderKind(const fs::path& dataDir, bool isFleet) {
+  const bool isMarked = readDocument(dataDir / kFleetMarkName, kFormat).has_value();
+  if (isFleet && fs::exists(dataDir / kDatabaseFileName)) {
+    throw Error(Code::FailedPrecondition,
+                fmt::format("{} is a standalone server's data folder; give this process another "
+                            "--data-dir. docs/postgres.md tells how to move the data to a fleet",
+                            dataDir.string()));
+  }
+  if (!isFleet && isMarked) {
+    throw Error(
+        Code::FailedPrecondition,
+        fmt::format("{} is the data folder of a fleet's process; pass that fleet's --config, "
+                    "or give a standalone server another --data-dir",
+                    dataDir.string()));
+  }
+  if (isFleet && !isMarked) writeDocument(dataDir / kFleetMarkName, kFormat, {});
+}
+
+void saveAdminKeys(const fs::path& dataDir, const ServerAddress& address) {
+  writeDocument(dataDir / kKeysName, kFormat,
+                {{"native", address.apiKey}, {"e2b", address.e2bApiKey}});
+}
+
 void loadAdminKeys(const fs::path& dataDir, ServerAddress& address) {
   const fs::path path = dataDir / kKeysName;
   if (!fs::exists(path)) {
-    writeDocument(path, kFormat,
-                  {{"native", control::newKeySecret(control::Surface::Native)},
-                   {"e2b", control::newKeySecret(control::Surface::E2b)}});
+    saveAdminKeys(dataDir, {.apiKey = control::newKeySecret(control::Surface::Native),
+                            .e2bApiKey = control::newKeySecret(control::Surface::E2b)});
   }
   const json::value keys = readDocument(path, kFormat).value();
   address.apiKey = getText(keys, "native");
@@ -58,6 +84,8 @@ void announceServer(const fs::path& dataDir, const ServerAddress& address) {
                  {"start", self.start},
                  {"url", address.url},
                  {"data_url", address.dataUrl},
+                 {"public_url", address.publicUrl},
+                 {"public_data_url", address.publicDataUrl},
                  {"domain", address.domain}},
                 Durability::Crash);
 }

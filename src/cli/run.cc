@@ -125,6 +125,7 @@ Task<> runEmbedded(Run& run, Settings settings) {
   settings.tlsCertificate = settings.tlsKey = fs::path();
   settings.keepRunning = false;
   settings.pools.clear();
+  settings.leaveFleet();
   settings.logLevel = log::Level::Warning;
   log::setLevel(settings.logLevel);
   Server* server = co_await Server::start(settings);

@@ -7,14 +7,23 @@ namespace {
 // Why the server should stop: a signal, or a failure that keeps it from ever being ready.
 struct StopRequest {
   bool made = false;
+  bool startIsWaiting = false;
   std::optional<Error> failure;
   Signal changed;
 };
+
+// The wait may be inside a call that nothing can interrupt.
+void leaveIfOnlyWaiting(const StopRequest& request) {
+  if (!request.made || !request.startIsWaiting) return;
+  log::info("stopping before it has started");
+  _Exit(0);
+}
 
 Task<> stopOnSignal(std::shared_ptr<StopRequest> request) {
   co_await stopSignal();
   request->made = true;
   request->changed.notify();
+  leaveIfOnlyWaiting(*request);
   co_await stopSignal();
   log::warning("a second signal: leaving at once, and the next start takes over from here");
   _Exit(1);
@@ -29,16 +38,26 @@ Task<> stopIfUnready(Server& server, std::shared_ptr<StopRequest> request) {
   request->changed.notify();
 }
 
+std::string_view fateOfSandboxes(const Settings& settings) {
+  if (settings.keepRunning || !settings.runsVms()) return "the sandboxes keep running";
+  return settings.isInFleet() ? "moving the sandboxes to other nodes first"
+                              : "suspending the sandboxes first";
+}
+
 }  // namespace
 
 Task<int> serve(Settings settings) {
+  log::setFormat(settings.logFormat);
   const auto request = std::make_shared<StopRequest>();
   spawn(stopOnSignal(request));
-  Server* server = co_await Server::start(settings);
+  const std::function<void(bool)> onWaiting = [request](bool isWaiting) {
+    request->startIsWaiting = isWaiting;
+    leaveIfOnlyWaiting(*request);
+  };
+  Server* server = co_await Server::start(settings, onWaiting);
   spawn(stopIfUnready(*server, request));
   while (!request->made) co_await request->changed.wait();
-  log::info("stopping; {}",
-            settings.keepRunning ? "the sandboxes keep running" : "suspending the sandboxes first");
+  log::info("stopping; {}", fateOfSandboxes(settings));
   co_await server->stop();
   if (request->failure) throw Error(*request->failure);
   co_return 0;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <memory>
+#include <functional>
 
 #include "base/async.h"
 #include "cli/discovery.h"
@@ -14,6 +14,9 @@ class Server {
   // Returns once it listens. A folder that another server holds is Code::Conflict. The server lives
   // until the process ends.
   static Task<Server*> start(Settings settings);
+  // A fleet's process may first have to wait for PostgreSQL or S3. `onWaiting` hears when such a
+  // wait begins and when it ends; in between, ending the process loses nothing.
+  static Task<Server*> start(Settings settings, std::function<void(bool)> onWaiting);
 
   virtual const ServerAddress& address() const = 0;
   // Returns once a sandbox can be created; throws what prevents that.

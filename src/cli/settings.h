@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/log_format.h"
 #include "base/time.h"
 #include "control/builds/options.h"
 #include "egress/policy/options.h"
@@ -19,9 +20,6 @@ namespace sandlot::cli {
 // With PostgreSQL, All is a gateway and a node in one process. Without, it is a standalone server.
 enum class Role { All, Gateway, Node };
 inline constexpr auto kRoleNames = enumNames<Role>("all", "gateway", "node");
-
-enum class LogFormat { Text, Json };
-inline constexpr auto kLogFormatNames = enumNames<LogFormat>("text", "json");
 
 struct ClusterSettings {
   fs::path secretFile;
@@ -69,7 +67,7 @@ struct Settings {
   // What clients use for each listener, with no "/" at the end. Empty: this process's own.
   std::string publicUrl;
   std::string publicDataUrl;
-  LogFormat logFormat = LogFormat::Text;
+  log::Format logFormat = log::Format::Text;
   std::string metricsListen;  // Empty: there is no such listener.
   ClusterSettings cluster;
   store::PostgresOptions postgres{.connections = 8};  // A process with a node opens only one.
@@ -79,6 +77,15 @@ struct Settings {
   bool isInFleet() const { return !postgres.url.empty(); }
   bool runsVms() const { return role != Role::Gateway; }
   bool servesClients() const { return role != Role::Node; }
+  // For a private server, whatever the configuration file is meant for.
+  void leaveFleet() {
+    role = Role::All;
+    publicUrl = publicDataUrl = metricsListen = "";
+    cluster = {};
+    postgres = {};
+    s3 = {};
+    kubernetes = {};
+  }
   // Where `sandlot install` puts programs.
   fs::path programsDir() const { return dataDir / "bin"; }
 };
