@@ -253,6 +253,26 @@ TEST_P(Postgres, LockedRowsAreSkipped) {
       [&](Transaction& transaction) { EXPECT_EQ(take(transaction), "b"); }));
 }
 
+TEST_P(Postgres, AStalledProcessLosesItsLocksSlowly) {
+  write([](Transaction& transaction) { addSetting(transaction, "a"); });
+  const auto append = [](Transaction& transaction, const char* text) {
+    return transaction.run("UPDATE settings SET value = value || $1 RETURNING value", {text});
+  };
+  const auto other = open();
+  bool hasStalled = false;
+  runLoop(overlap(
+      *database_, *other, true,
+      [&](Transaction& transaction, const auto& letOtherRun) {
+        append(transaction, "stalled");
+        if (!std::exchange(hasStalled, true)) letOtherRun();
+        append(transaction, ".");
+      },
+      [&](Transaction& transaction) { append(transaction, "other "); }));
+  write([&](Transaction& transaction) {
+    EXPECT_EQ(append(transaction, "")[0][0].text(), "other stalled.");
+  });
+}
+
 TEST_P(Postgres, BrokenConnectionsAreReplacedUnnoticedAndListenersHearOfTheGap) {
   const std::string name = folder_.path().filename();
   const auto victim = openPostgres({.url = schema_->url() + "&application_name=" + name});
