@@ -5,49 +5,12 @@
 #include "image/test_support.h"
 #include "store/depot/bundles.h"
 #include "store/depot/files.h"
-#include "store/objects/objects.h"
 
 namespace sandlot::image {
 namespace {
 
 using testing::HasSubstr;
 using testing::ThrowsMessage;
-
-// One that counts, and can be taken down. The real one has its own tests.
-class CountingObjects final : public store::Objects {
- public:
-  Task<> upload(std::string key, fs::path file) override {
-    ++uploads;
-    return write(std::move(key), readFile(file));
-  }
-  Task<> download(std::string key, fs::path file) override {
-    ++downloads;
-    const auto content = co_await read(key);
-    writeFile(file, content.value());
-  }
-  Task<> write(std::string key, std::string bytes) override {
-    reach()[key] = bytes;
-    co_return;
-  }
-  Task<std::optional<std::string>> read(std::string key) override { co_return reach().at(key); }
-  Task<> remove(std::string key) override {
-    reach().erase(key);
-    co_return;
-  }
-  Task<std::optional<store::ObjectInfo>> find(std::string) override { throw std::logic_error(""); }
-  Task<std::vector<store::ObjectInfo>> list(std::string) override { throw std::logic_error(""); }
-
-  StringMap stored;
-  bool isDown = false;
-  int uploads = 0;
-  int downloads = 0;
-
- private:
-  StringMap& reach() {
-    if (isDown) throw Error(Code::ServiceUnavailable, "down");
-    return stored;
-  }
-};
 
 Task<> makeWhile(Task<Bundle> other, fs::path folder) {
   co_await std::move(other);
@@ -75,7 +38,7 @@ class SharingTest : public testing::Test {
 
   ScratchFolder root_;
   std::unique_ptr<store::Database> database_ = store::openSqlite(root_.path() / "db");
-  CountingObjects objects_;
+  MemoryObjects objects_;
   Depot depot_{*database_, objects_};
   std::deque<Library> libraries_;
   Library& first_ = node("first", "first-cache");
