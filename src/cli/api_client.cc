@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "cli/saved_login.h"
 
 namespace sandlot::cli {
 namespace {
@@ -52,13 +53,24 @@ std::string onlyOne(const std::vector<std::string>& ids, const std::string& refe
 }  // namespace
 
 std::optional<ServerAddress> chooseServer(const ServerFlags& flags) {
+  if (flags.dataDir) return findServer(loadSettings(flags).dataDir);
   const auto url = environmentVariable("SANDLOT_URL");
-  if (!url || flags.dataDir) return findServer(loadSettings(flags).dataDir);
   const auto key = environmentVariable("SANDLOT_API_KEY");
-  if (!key) throw Error(Code::InvalidRequest, "SANDLOT_URL is set, but SANDLOT_API_KEY is not");
-  return ServerAddress{.url = *url,
-                       .dataUrl = environmentVariable("SPACE_DATA_PLANE_URL").value_or(""),
-                       .apiKey = std::string(trim(*key))};
+  const auto dataUrl = environmentVariable("SPACE_DATA_PLANE_URL");
+  if (url && key) {
+    return ServerAddress{
+        .url = *url, .dataUrl = dataUrl.value_or(""), .apiKey = std::string(trim(*key))};
+  }
+  auto login = key ? std::nullopt : loadLogin();
+  if (!url) return login && !flags.config ? login : findServer(loadSettings(flags).dataDir);
+  // A login's token goes to no other server.
+  if (!login || withoutLastSlash(login->url) != withoutLastSlash(*url)) {
+    throw Error(Code::InvalidRequest,
+                "SANDLOT_URL is set, but SANDLOT_API_KEY is not; set it, or run `sandlot admin "
+                "login`");
+  }
+  login->dataUrl = dataUrl.value_or(login->dataUrl);
+  return login;
 }
 
 Error noServer(const fs::path& dataDir) {
@@ -67,6 +79,8 @@ Error noServer(const fs::path& dataDir) {
 }
 
 Error errorFrom(const json::value& body) {
+  // That is how a login is refused.
+  if (body.is_string()) return {Code::Unauthorized, std::string(body.get_string())};
   if (const auto* nested = body.as_object().if_contains("error")) return errorFrom(*nested);
   const auto code = kCodeNames.find(getText(body, "code"));
   Error error(code.value_or(Code::Internal), getText(body, "message"));
@@ -91,9 +105,9 @@ std::shared_ptr<ApiClient> ApiClient::connect(const ServerFlags& flags) {
 }
 
 http::RequestHead ApiClient::requestFor(std::string method, const std::string& path) const {
-  http::RequestHead request{std::move(method),
-                            prefix_ + (path.starts_with("/admin/") ? "" : "/v1") + path};
-  request.headers.add("Authorization", "Bearer " + address_.apiKey);
+  const bool isWhole = path.starts_with("/admin/") || path.starts_with("/auth/");
+  http::RequestHead request{std::move(method), prefix_ + (isWhole ? "" : "/v1") + path};
+  if (!address_.apiKey.empty()) request.headers.add("Authorization", "Bearer " + address_.apiKey);
   return request;
 }
 
@@ -203,7 +217,8 @@ Task<std::shared_ptr<http::WebSocket>> ApiClient::attach(json::value session) {
   if (location.starts_with('/')) {
     if (address_.dataUrl.empty()) {
       throw Error(Code::InvalidRequest,
-                  "SANDLOT_URL is set, but SPACE_DATA_PLANE_URL, which commands need, is not");
+                  "commands need the server's data plane; set SPACE_DATA_PLANE_URL beside "
+                  "SANDLOT_URL, or log in with --data-url");
     }
     location.insert(0, withoutLastSlash(address_.dataUrl));
   }

@@ -7,18 +7,21 @@
 
 namespace sandlot::cli {
 
-// The server that the environment names, or else the one on the data folder. It blocks.
+// The server on a data folder that a flag names, or else the one that the environment names, that
+// of the saved login, or the one on the default folder. It blocks.
 std::optional<ServerAddress> chooseServer(const ServerFlags& flags);
 // Says that none runs on that folder.
 Error noServer(const fs::path& dataDir);
 
 // A client of the native API. Paths are given without "/v1", unless they begin with
-// "/admin/". A refusal throws the server's error.
+// "/admin/" or "/auth/". A refusal throws the server's error.
 class ApiClient {
  public:
   explicit ApiClient(ServerAddress address);
   // To chooseServer(), or it throws.
   static std::shared_ptr<ApiClient> connect(const ServerFlags& flags);
+
+  const std::string& url() const { return address_.url; }
 
   Task<std::string> download(std::string path);
   Task<json::value> get(std::string path);

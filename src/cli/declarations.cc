@@ -1,5 +1,6 @@
 #include "cli/admin/migrate.h"
 #include "cli/admin/nodes.h"
+#include "cli/admin/tenancy.h"
 #include "cli/bench/bench.h"
 #include "cli/configuration/fleet.h"
 #include "cli/copy/copy.h"
@@ -212,6 +213,7 @@ void declareCommands(Commands& commands) {
   declareHost(commands);
   declareSupervise(commands);
   commands.family("admin", "Operate a running server");
+  declareTenancyCommands(commands);
   declareNodeCommands(commands);
   declarePoolCommands(commands);
   declareMigrationCommands(commands);
