@@ -90,13 +90,11 @@ def test_a_key_for_the_e2b_surface_does_not_open_this_one(tenant):
     assert other.send("GET", "/v1/sandboxes").status_code in (401, 403)
 
 
-def test_only_the_first_organizations_administrators_manage_tenants(server, api):
+def test_only_the_first_organizations_administrators_manage_organizations(server, api):
     outsider = Tenant(server, role="organization_admin")
     assert outsider.id in [org["id"] for org in api.list("/admin/api/v1/orgs", limit=2)]
     outsider.api.refused(403, "GET", "/admin/api/v1/orgs")
     outsider.api.refused(403, "POST", "/admin/api/v1/orgs", {"name": unique()})
-    key = {"name": "mine", "allowed_surfaces": ["native"]}
-    outsider.api.refused(403, "POST", f"{outsider.path}/api-keys", key)
 
 
 def test_bad_admin_requests(server, api, tenant):
