@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "store/document.h"
 
 namespace sandlot::store {
@@ -69,7 +70,7 @@ std::vector<Snapshot> listSnapshots(Transaction& transaction, const SnapshotFilt
   };
   if (filter.id) add(" AND id = ${}", filter.id);
   if (filter.sandboxId) add(" AND sandbox_id = ${}", filter.sandboxId);
-  if (filter.name) add(" AND lower(name) = lower(${})", filter.name);
+  if (filter.name) add(" AND lower(name) = ${}", lowerCase(*filter.name));
   if (!filter.after.empty()) add(" AND id < ${}", filter.after);
   add(" ORDER BY id DESC LIMIT ${}", static_cast<int64_t>(filter.limit));
 
