@@ -41,6 +41,11 @@ def require_no_route_out():
     assert not routes, "this needs a network namespace with no route out: use `./dev test cluster`"
 
 
+def secret(namespace, name, **data):
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}
+
+
 class Kubernetes:
     """Use it in a `with` block. `kubectl` and `helm` act as the cluster's administrator."""
 

@@ -36,12 +36,17 @@ make_scratch_disk() {
 
 # Links the parts into $run, so that a later refresh cannot take them from under this run.
 gather_system() {
-  local cache=${SANDLOT_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/sandlot}
   local builder=$lab_tools/build-image.sh
   refresh kernel "$builder" kernel < <(cat "$builder" "$repo/templates/debian.sh" "$repo/templates/kernel/build.sh")
   refresh root "$builder" root < <(cat "$builder" "$repo/templates/debian.sh" "$repo/templates/base/build.sh")
+  ln "$lab"/{kernel/vmlinux,kernel/modules.cpio,root/root.img} "$run"
+  gather_scratch
+}
+
+gather_scratch() {
+  local cache=${SANDLOT_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/sandlot}
   refresh scratch make_scratch_disk "$cache" < <(find "$cache/" -type f -size +0 -printf '%P %s %T@\n' | sort)
-  ln "$lab"/{kernel/vmlinux,kernel/modules.cpio,root/root.img,scratch/disk.img} "$run"
+  ln "$lab/scratch/disk.img" "$run"
 }
 
 make_initramfs() {
@@ -59,14 +64,18 @@ built_libraries() {
   ldd "$build"/bin/* 2>/dev/null | awk '$2 == "=>" && $3 ~ /^\// && !seen[$3]++ { print $3 }' || true
 }
 
+add_programs() {
+  cp --archive --link "$build/bin" "$test_venv" "$1/checkout/build"
+  built_libraries | xargs -r cp --dereference --target-directory "$1/lib"
+  [[ -z $firecracker_dir ]] || find -L "$firecracker_dir" -maxdepth 1 -type f -executable -exec cp -t "$1/bin" {} +
+}
+
 # The job's disk holds all that changes from run to run.
 make_job_disk() {
   local job=$run/job
   mkdir -p "$job"/{bin,lib,checkout/build}
   source_files | (cd "$repo" && xargs -0 cp --archive --parents --target-directory "$job/checkout")
-  cp --archive --link "$build/bin" "$test_venv" "$job/checkout/build"
-  built_libraries | xargs -r cp --dereference --target-directory "$job/lib"
-  [[ -z $firecracker_dir ]] || find -L "$firecracker_dir" -maxdepth 1 -type f -executable -exec cp -t "$job/bin" {} +
+  add_programs "$job"
   declare -p repo lab_command terminal terminal_size >"$job/job.sh"
   mkfs.erofs --quiet --all-root -x -1 -E force-inode-extended "$run/job.img" "$job"
   rm -rf "$job"
@@ -77,6 +86,9 @@ add_disk() {
 }
 
 add_port() { qemu+=(-chardev "file,id=$1,path=$1" -device "virtserialport,chardev=$1,name=$1"); }
+
+# kubernetes-host.sh replaces this, `add_programs` and `gather_scratch`.
+add_devices() { :; }
 
 # Sets the array `qemu`. Its paths are relative to $run.
 describe_machine() {
@@ -99,6 +111,7 @@ describe_machine() {
   add_disk job job.img readonly=on
   add_disk scratch disk.img snapshot=on,cache=unsafe,discard=unmap
   add_port status
+  add_devices
   if [[ $terminal ]]; then
     qemu+=(-chardev "stdio,id=terminal,signal=off" -device "virtconsole,chardev=terminal,name=terminal")
   else
