@@ -47,7 +47,7 @@ Policy anyPolicy() {
 Destination anyDestination(const Texts& addresses = kPublic) {
   Destination destination = to(anyOf(addresses), *rc::gen::element<uint16_t>(22, 80, 443));
   for (const std::string& name : kNames) {
-    if (toss() && toss()) destination.resolvedNames.push_back(name);
+    if (*rc::gen::element(0, 1, 2, 3) == 0) destination.resolvedNames.push_back(name);
   }
   if (toss()) destination.claimedName = toss() ? anyOf(kNames) : "";
   return destination;
