@@ -75,7 +75,7 @@ def test_changes_and_logins_are_recorded_without_their_secrets(server, api):
         *[("POST /admin/api/v1/orgs/{id}/users", 201)] * 2,
         ("POST /auth/v1/sessions", 200),
         ("POST /auth/v1/sessions", 401),
-        ("PUT /v1/secrets/{name}", 200),
+        ("PUT /v1/secrets/{name}", 201),
     ]
     for secret in value, password, token, reader, team.api.token:
         assert secret not in json.dumps(seen) + server.log()
