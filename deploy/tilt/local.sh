@@ -7,7 +7,7 @@ PATH=$(realpath "$(dirname "$0")/../..")/build/cluster-tools/bin:$PATH
 for folder in /usr/lib/postgresql/*/bin; do PATH=$folder:$PATH; done
 postgres_port=8432 s3_port=8333
 
-random() { od -An -N24 -tx1 /dev/urandom | tr -d ' '; }
+random() { od -An -N24 -tx1 /dev/urandom | tr -d ' \n'; }
 
 write_secrets() {
   local key
