@@ -162,6 +162,21 @@ void Connection::post(const std::string& sql) {
   send();
 }
 
+void Connection::rollBack() {
+  if (expected_.empty() && PQtransactionStatus(handle_.get()) == PQTRANS_IDLE) return;
+  // A statement that is still queued may fail, and the server then skips what came with it.
+  for (const bool isLastTry : {false, true}) {
+    try {
+      run("ROLLBACK");
+      return;
+    } catch (const Unreachable&) {
+      throw;
+    } catch (const std::exception& error) {
+      if (isLastTry) throw Unreachable(error.what());
+    }
+  }
+}
+
 std::vector<Row> Connection::settle() {
   send();
   Result last(nullptr, PQclear);

@@ -25,6 +25,8 @@ class Connection {
   std::vector<Row> settle();
   // Sends a statement that cannot fail, and does not wait for it.
   void post(const std::string& sql);
+  // Ends any transaction. It throws only Unreachable.
+  void rollBack();
 
   // The payloads of the notifications that have come. It does not wait.
   std::vector<std::string> notifications();

@@ -155,24 +155,13 @@ class Pool final : public Database {
         throw;
       } catch (const Collision&) {
         collisions.add();
-        rollBack(connection);
+        connection.rollBack();
       } catch (...) {
-        rollBack(connection);
+        connection.rollBack();
         return std::current_exception();
       }
     }
     return std::make_exception_ptr(unavailable("the database is too busy to record the change"));
-  }
-
-  // A statement that is still queued may fail, and the server then skips what came with it.
-  static void rollBack(Connection& connection) {
-    try {
-      connection.run("ROLLBACK");
-    } catch (const Unreachable&) {
-      throw;
-    } catch (const std::exception&) {
-      connection.run("ROLLBACK");
-    }
   }
 
   Lent takeIdle() {
