@@ -66,7 +66,7 @@ class FleetServer final : public CommonServer {
     if (settings_.kubernetes.enabled && settings_.servesClients()) co_await openController();
     onWaiting(true);
     co_await waitFor("PostgreSQL", &FleetServer::openDatabase);
-    if (host_) co_await waitFor("S3", &FleetServer::openObjects);
+    if (host_) co_await openObjects();
     onWaiting(false);
     co_await joinParts();
     co_await listen();
@@ -123,9 +123,15 @@ class FleetServer final : public CommonServer {
 
   // Unlike a look at one object, a listing fails if the bucket is missing.
   Task<> openObjects() {
-    if (!objects_) objects_ = co_await offload([&] { return store::openS3(settings_.s3); });
+    objects_ = co_await offload([&] { return store::openS3(settings_.s3); });
     const std::string unusedPrefix = "probe/";
-    co_await objects_->list(unusedPrefix);
+    try {
+      co_await objects_->list(unusedPrefix);
+    } catch (const Error& error) {
+      // After a crash its VMs are still running, and must not wait for the outage to end.
+      if (error.code() != Code::ServiceUnavailable) throw;
+      log::warning("starting without S3: {}", error.what());
+    }
   }
 
   Task<> joinParts() {
