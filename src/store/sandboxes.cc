@@ -160,6 +160,14 @@ Sandbox sandboxFromRow(const Row& row) {
           .archive = archiveIn(document)};
 }
 
+// For quotas. One that a drain or a restart has suspended keeps its place.
+bool countsAsRunning(const Sandbox& sandbox) {
+  using enum State;
+  const State state = sandbox.state;
+  if (state == Suspended) return sandbox.stateBeforeShutdown.has_value();
+  return state != Stopped && state != Failed && state != Deleting && state != Deleted;
+}
+
 struct Query {
   std::string sql;
   Row parameters;
@@ -204,16 +212,16 @@ std::vector<Sandbox> selectSandboxes(Transaction& transaction, std::string_view 
 
 void saveSandbox(Transaction& transaction, const Sandbox& sandbox) {
   const auto saved = transaction.run(
-      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) "
+      "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) "
       "ON CONFLICT (id) DO UPDATE SET name = $3, state = $4, template_name = $5, updated_at = $6, "
-      "started_at = $7, document = $8, archive_id = $12, stowed = $13 "
+      "started_at = $7, document = $8, archive_id = $12, stowed = $13, counts_as_running = $14 "
       "WHERE sandboxes.epoch = $10 RETURNING id",
       {sandbox.id, sandbox.organizationId, sandbox.name, kStateNames[sandbox.state],
        sandbox.templateName, sandbox.updatedAt, sandbox.startedAt,
        json::serialize(toDocument(sandbox)), sandbox.placement.nodeId, sandbox.placement.epoch,
        static_cast<int64_t>(sandbox.placement.isClaimed),
        sandbox.archive ? Value(sandbox.archive->id) : Value(),
-       static_cast<int64_t>(sandbox.isStowed())});
+       static_cast<int64_t>(sandbox.isStowed()), static_cast<int64_t>(countsAsRunning(sandbox))});
   if (saved.empty()) throw movedAway(sandbox.id);
   transaction.run("DELETE FROM sandbox_metadata WHERE sandbox_id = $1", {sandbox.id});
   for (const auto& [key, value] : sandbox.metadata) {

@@ -7,12 +7,9 @@
 namespace sandlot::control {
 namespace {
 
-// Of the organization $1, but for the sandbox $2. The test for 'deleted' picks the partial index.
+// Of the organization $1, but for the sandbox $2.
 const std::string kOtherSandboxes = "state <> 'deleted' AND organization_id = $1 AND id <> $2";
-const std::string kOthersWithVms =
-    kOtherSandboxes +
-    " AND state IN ('creating', 'starting', 'running', 'pausing', 'paused', 'resuming', "
-    "'suspending', 'restoring', 'migrating', 'stopping')";
+const std::string kOthersWithVms = "counts_as_running = 1 AND organization_id = $1 AND id <> $2";
 
 int64_t countSandboxesWhere(store::Transaction& transaction, const std::string& condition,
                             const store::Row& ids) {
@@ -53,8 +50,15 @@ void admitToQuota(store::Transaction& transaction, const store::Sandbox& sandbox
   const auto organization = store::findOrganization(transaction, sandbox.organizationId);
   if (!organization) throw Error(Code::Forbidden, "the organization has been deleted");
   const store::Quota& quota = organization->quota;
+  if (!quota.sandboxes && !quota.running && !quota.vcpus && !quota.memoryMib) return;
+  const auto stored =
+      transaction.run("SELECT counts_as_running FROM sandboxes WHERE id = $1", {sandbox.id});
+  // It has its place already. A create is looked at again, now that its shape is known.
+  if (!stored.empty() && stored[0][0].number() != 0 && sandbox.state != store::State::Creating) {
+    return;
+  }
   const store::Row ids{sandbox.organizationId, sandbox.id};
-  if (quota.sandboxes && sandbox.state == store::State::Creating) {
+  if (quota.sandboxes && stored.empty()) {
     requireQuotaRoom("sandboxes", quota.sandboxes,
                      countSandboxesWhere(transaction, kOtherSandboxes, ids), 1, "delete");
   }

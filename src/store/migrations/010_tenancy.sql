@@ -7,7 +7,11 @@ ALTER TABLE organizations ADD COLUMN max_running BIGINT;
 ALTER TABLE organizations ADD COLUMN max_vcpus BIGINT;
 ALTER TABLE organizations ADD COLUMN max_memory_mib BIGINT;
 ALTER TABLE organizations ADD COLUMN max_requests_per_minute BIGINT;
-CREATE INDEX sandboxes_by_state ON sandboxes (organization_id, state) WHERE state <> 'deleted';
+
+ALTER TABLE sandboxes ADD COLUMN counts_as_running BIGINT NOT NULL DEFAULT 0;
+UPDATE sandboxes SET counts_as_running = 1
+  WHERE state NOT IN ('suspended', 'stopped', 'failed', 'deleting', 'deleted');
+CREATE INDEX sandboxes_running ON sandboxes (organization_id, id) WHERE counts_as_running = 1;
 
 ALTER TABLE users ADD COLUMN password_hash TEXT;
 CREATE INDEX users_by_email ON users (email, id);
