@@ -104,7 +104,6 @@ Task<> Templates::makeBuiltIn(std::string name) {
   const Hold held = hold();
   const image::Release release = co_await builtIn->obtain(*library_);
   if (!nodeId_.empty()) {
-    co_await secure(release);
     co_await offerBuiltIn(release);
     made_.emplace(name, release);
     co_return;

@@ -7,6 +7,31 @@
 #include "store/objects/objects.h"
 
 namespace sandlot::image {
+namespace {
+
+constexpr uint64_t kSlowBytesPerSecond = 8 << 20;
+
+// Nodes that start together often have the same large files, so one waits for another's upload,
+// though only for one. True if the file is stored by then.
+Task<bool> awaitTurn(store::Database& database, std::string name, uint64_t bytes) {
+  const Duration longest = 10s + std::chrono::seconds(bytes / kSlowBytesPerSecond);
+  const auto isStored = [&](store::Transaction& transaction) {
+    return store::findStoredFile(transaction, name).has_value();
+  };
+  const bool isOurs = co_await database.write([&](store::Transaction& transaction) {
+    return !isStored(transaction) && store::beginFileUpload(transaction, name, longest);
+  });
+  if (isOurs) co_return false;
+  while (true) {
+    const bool isUploading = co_await database.read([&](store::Transaction& transaction) {
+      return !isStored(transaction) && store::isFileUploading(transaction, name);
+    });
+    if (!isUploading) co_return co_await database.read(isStored);
+    co_await sleepFor(250ms);
+  }
+}
+
+}  // namespace
 
 Task<> Depot::put(std::string owner, Files files) {
   const Files missing = co_await database_.write([&](store::Transaction& transaction) {
@@ -29,17 +54,18 @@ Task<> Depot::upload(std::string owner, std::string name, fs::path file) {
     uploading_.erase(name);
     uploaded_.notify();
   });
-  const auto known = co_await database_.read(
-      [&](store::Transaction& transaction) { return store::findStoredFile(transaction, name); });
-  if (known) co_return;
-
   store::StoredFile record{name, std::string(kPrefix) + name + newId(".")};
-  co_await objects_.upload(record.objectKey, file);
   record.sizeBytes = co_await offload([&] { return allocatedBytes(file); });
+  const bool isStored = co_await awaitTurn(database_, name, record.sizeBytes);
+  if (isStored) co_return;
+
+  const auto failure = co_await attempt(objects_.upload(record.objectKey, file));
   const bool isFirst = co_await database_.write([&](store::Transaction& transaction) {
     store::claimFile(transaction, owner, name);
-    return store::addStoredFile(transaction, record);
+    store::endFileUpload(transaction, name);
+    return !failure && store::addStoredFile(transaction, record);
   });
+  if (failure) throw Error(*failure);
   // If this fails, a sweep does it.
   if (!isFirst) co_await attempt(objects_.remove(record.objectKey));
 }

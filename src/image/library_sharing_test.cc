@@ -60,6 +60,21 @@ TEST_F(SharingTest, ANodeThatLosesTheRaceTakesTheWinnersAndLeavesNothing) {
   EXPECT_EQ(objects_.stored.size(), 1);
 }
 
+TEST_F(SharingTest, NodesWithTheSameFileUploadItOnce) {
+  const fs::path file = root_.path() / "file";
+  writeFile(file, "content");
+  Depot others(*database_, objects_);
+  std::vector<Task<>> puts;
+  puts.push_back(depot_.put("one", {{"name", file}}));
+  puts.push_back(others.put("two", {{"name", file}}));
+  runLoop(allOf(std::move(puts)));
+  EXPECT_EQ(objects_.uploads, 1);
+  runLoop(depot_.drop("one"));
+  EXPECT_EQ(objects_.stored.size(), 1);
+  runLoop(others.drop("two"));
+  EXPECT_EQ(objects_.stored.size(), 0);
+}
+
 TEST_F(SharingTest, WhatTheCacheHasIsNotDownloaded) {
   const std::string blob = obtain(first_, "content");
   Library& neighbour = node("neighbour", "first-cache");

@@ -69,16 +69,31 @@ def test_base_is_one_release_with_one_snapshot(server):
     assert (built["state"], built["content_hash"]) == ("succeeded", variant["content_hash"])
 
 
+@pytest.mark.long
+def test_a_node_makes_a_built_in_template_that_a_gateway_is_asked_for(fleet):
+    created = fleet.http.post(
+        f"{fleet.url}/sandboxes",
+        json={"templateID": "code-interpreter-v1"},
+        headers={"X-API-Key": fleet.env["E2B_API_KEY"]},
+    )
+    assert created.status_code == 201, created.text
+    [variant] = fleet.api.get("/v1/templates/code-interpreter-v1")["variants"]
+    assert variant["has_base_snapshot"]
+    assert files_of(fleet, variant["content_hash"]) <= stored_names(fleet)
+
+
 def test_base_moves_only_once_no_node_of_its_version_is_left(fleet):
     base, other = Template(fleet.api, "base"), "sha256:" + "0" * 64
     ours = base.tags()["latest"]
     # What a node of another version would have recorded, had it been the first.
     fleet.sql(f"""
+        BEGIN;
         INSERT INTO releases SELECT '{other}', name, 0, replace(document, '{ours}', '{other}')
           FROM releases WHERE digest = '{ours}';
         INSERT INTO template_releases VALUES ('rel_other', '', 'base', '{other}', '', 0, 0);
         INSERT INTO release_users VALUES ('{fleet.nodes[0].id}', '{other}', 1, 0);
         UPDATE template_tags SET release_id = 'rel_other' WHERE name = 'base';
+        COMMIT;
     """)
     try:
         collect(fleet)

@@ -6,6 +6,7 @@ namespace {
 const std::string kForgetUnowned =
     "DELETE FROM stored_files WHERE NOT EXISTS "
     "(SELECT 1 FROM file_owners o WHERE o.name = stored_files.name) ";
+const std::string kUploader = "uploader";
 const std::string kFileColumns = "name, object_key, size_bytes";
 
 std::vector<StoredFile> storedFilesFrom(const std::vector<Row>& rows) {
@@ -47,6 +48,24 @@ std::optional<StoredFile> findStoredFile(Transaction& transaction, const std::st
 
 std::set<std::string> storedObjectKeys(Transaction& transaction) {
   return firstColumnOf(transaction.run("SELECT object_key FROM stored_files"));
+}
+
+// The upload is one more owner, whose claim is dated at its deadline.
+bool beginFileUpload(Transaction& transaction, const std::string& name, Duration longest) {
+  if (isFileUploading(transaction, name)) return false;
+  saveFileOwner(transaction, kUploader, name, now() + longest);
+  return true;
+}
+
+bool isFileUploading(Transaction& transaction, const std::string& name) {
+  const auto rows = transaction.run(
+      "SELECT 1 FROM file_owners WHERE owner = $1 AND name = $2 AND claimed_at > $3",
+      {kUploader, name, now()});
+  return !rows.empty();
+}
+
+void endFileUpload(Transaction& transaction, const std::string& name) {
+  transaction.run("DELETE FROM file_owners WHERE owner = $1 AND name = $2", {kUploader, name});
 }
 
 void claimFile(Transaction& transaction, const std::string& owner, const std::string& name) {

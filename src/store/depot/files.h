@@ -18,6 +18,12 @@ bool addStoredFile(Transaction& transaction, const StoredFile& file);
 std::optional<StoredFile> findStoredFile(Transaction& transaction, const std::string& name);
 std::set<std::string> storedObjectKeys(Transaction& transaction);
 
+// Asks other nodes to wait, for at most so long, instead of uploading it too. False if one has
+// asked that already.
+bool beginFileUpload(Transaction& transaction, const std::string& name, Duration longest);
+bool isFileUploading(Transaction& transaction, const std::string& name);
+void endFileUpload(Transaction& transaction, const std::string& name);
+
 // Keeps the file, stored or not, for an owner that is about to be recorded.
 void claimFile(Transaction& transaction, const std::string& owner, const std::string& name);
 // For the transaction that records the owner: from then on the files go as soon as that record

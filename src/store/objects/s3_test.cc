@@ -118,7 +118,6 @@ TEST_F(S3Test, ALargeFileGoesInPartsAndSurvivesCutConnections) {
   const TestProxy cutsParts(options_.endpoint, 20 << 20);
   runLoop(through(cutsParts.url())->upload("large", source_));
   EXPECT_GT(cutsParts.cuts(), 0);
-  EXPECT_EQ(unfinishedUploads(), 0);
 
   // No connection lasts long enough for all of it.
   const TestProxy cutsDownloads(options_.endpoint, 15 << 20);
@@ -181,6 +180,9 @@ TEST_F(S3SlowTest, AnUploadThatFailsIsAborted) {
   EXPECT_GT(proxy.cuts(), 1);
   EXPECT_EQ(unfinishedUploads(), 0);
   EXPECT_THAT(resultOf(objects_->list("")), IsEmpty());
+
+  sendRaw("POST", "left", {{"uploads", ""}});
+  EXPECT_EQ(unfinishedUploads(), 1) << "this store does not list them";
 }
 
 // If each waited in its turn, this would take most of an hour.

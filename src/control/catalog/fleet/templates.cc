@@ -79,6 +79,7 @@ Task<> Templates::installInFleet() {
 }
 
 Task<> Templates::offerBuiltIn(image::Release release) {
+  co_await secure(release);
   const store::TemplateKey key{"", release.name};
   const bool moved = co_await database_.write([&](store::Transaction& transaction) {
     const std::string id =
