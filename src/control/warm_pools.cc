@@ -240,7 +240,8 @@ Task<> WarmPools::load() {
   std::ranges::sort(loaded, {},
                     [](const Entry& entry) { return std::tie(entry.view.source, entry.view.key); });
   // Until they are resolved again, listings and garbage collection go by what was known.
-  const auto known = inForce();
+  std::map<std::string, const Entry*> known;
+  for (const Entry& entry : entries_) known.emplace(entry.view.pool.id, &entry);
   for (Entry& entry : loaded) {
     const auto earlier = known.find(entry.view.pool.id);
     if (earlier == known.end()) continue;
