@@ -10,7 +10,7 @@
 namespace sandlot::cli {
 namespace {
 
-// Each takes about a millisecond.
+// Each is so short that one a round would be mostly noise.
 constexpr int kRequestsPerRound = 30;
 constexpr size_t kListedPerPage = 50;
 

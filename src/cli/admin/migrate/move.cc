@@ -202,7 +202,7 @@ class Move {
       const std::string platform = co_await node::exportSandbox(library_, settings_.dataDir, spec);
       sandbox.archive = store::Archive{spec.archive, platform, now(), true};
     } catch (const Error& error) {
-      // One whose create failed never had a disk.
+      // A failed sandbox may have lost its disk.
       if (error.code() != Code::NotFound || sandbox.state != State::Failed) throw;
     }
   }
