@@ -215,7 +215,7 @@ void saveSandbox(Transaction& transaction, const Sandbox& sandbox) {
       "INSERT INTO sandboxes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) "
       "ON CONFLICT (id) DO UPDATE SET name = $3, state = $4, template_name = $5, updated_at = $6, "
       "started_at = $7, document = $8, archive_id = $12, stowed = $13, counts_as_running = $14 "
-      "WHERE sandboxes.epoch = $10 RETURNING id",
+      "WHERE sandboxes.node_id = $9 AND sandboxes.epoch = $10 RETURNING id",
       {sandbox.id, sandbox.organizationId, sandbox.name, kStateNames[sandbox.state],
        sandbox.templateName, sandbox.updatedAt, sandbox.startedAt,
        json::serialize(toDocument(sandbox)), sandbox.placement.nodeId, sandbox.placement.epoch,

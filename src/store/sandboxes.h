@@ -130,7 +130,7 @@ struct StartOrder {
   size_t limit = 0;
 };
 
-// Inserts or replaces. Throws movedAway() if the stored one has another epoch.
+// Inserts or replaces. Throws movedAway() if the stored one has another node or epoch.
 void saveSandbox(Transaction& transaction, const Sandbox& sandbox);
 std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& id);
 // Newest first, beginning after the id `after` unless that is empty.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
 #include "control/fleet/holdings.h"
@@ -22,6 +23,7 @@ constexpr Duration kLeastReportGap = 100ms;
 constexpr Duration kLongestReportGap = 1s;
 // A failed move pauses its sandbox for a while, so it is not tried again at once.
 constexpr Duration kChoreRetry = 5s;
+constexpr Duration kStopPatience = 15min;
 constexpr size_t kMovesAtOnce = 4;
 constexpr Duration kKeepLostNodes = 7 * 24h;
 
@@ -66,6 +68,7 @@ class FleetMember final : public Member {
         holdings_(database, node, runner_, id) {
     runner_.joinFleet(moves_);
     moves_.noteChange = [this] { ringAll(); };
+    moves_.noteDoubt = [this] { reviewSoon(); };
     moves_.noteGone = [&sessions](const store::Sandbox& sandbox) { sessions.drain(sandbox); };
   }
 
@@ -96,7 +99,9 @@ class FleetMember final : public Member {
     auto entry = runner_.find(sandboxId);
     // One that has only just arrived is not yet on its way back to running.
     if (!entry || entry->record.placement.epoch < epoch || entry->record.stateBeforeShutdown) {
+      Defer doubt([this] { reviewSoon(); });
       co_await holdings_.claim();
+      doubt.dismiss();
       if (!runner_.find(sandboxId)) co_await holdings_.review(sandboxId);
       entry = runner_.find(sandboxId);
     }
@@ -108,15 +113,29 @@ class FleetMember final : public Member {
     isStopping_ = true;
     self_.report.isStopping = true;
     if (hasJoined_) co_await attempt(renew(lease_));
-    if (hasJoined_ && !keepRunning) co_await moveAllOut();
-    const auto failure = co_await attempt(sandboxes_.shutDown(keepRunning));
-    if (!keepRunning) co_await stowAll();
+    Task<> ending = keepRunning ? sandboxes_.shutDown(true) : putAllAway();
+    const auto failure = co_await attempt(std::move(ending));
     hasLeft_ = true;
     if (hasJoined_ && !keepRunning) co_await attempt(renew(Duration()));
     if (failure) throw Error(*failure);
   }
 
  private:
+  // A pod's VMs end with it, so an outage is waited out.
+  Task<> putAllAway() {
+    const Deadline giveUpAt = after(kStopPatience);
+    while (true) {
+      if (hasJoined_) co_await moveAllOut();
+      auto failure = co_await attempt(sandboxes_.shutDown(false));
+      if (!failure) failure = co_await attempt(stowAll());
+      if (!failure) co_return;
+      if (failure->code() != Code::ServiceUnavailable || after(0s) >= giveUpAt)
+        throw Error(*failure);
+      log::warning("the node cannot stop yet: {}", failure->what());
+      co_await sleepFor(kChoreRetry);
+    }
+  }
+
   void ringAll() {
     reportBell_.ring();
     choreBell_.ring();
@@ -183,19 +202,24 @@ class FleetMember final : public Member {
     while (!isStopping_) {
       const auto failure = co_await attempt(sweep());
       if (failure) log::debug("the fleet's sandboxes were not looked over: {}", failure->what());
+      mustReview_ |= failure.has_value();
       co_await sweepBell_.wait(after(lease_ / kRenewalsPerLease));
     }
   }
 
   // Catches up on what no announcement has brought, and finds homes for what no node looks after.
   Task<> sweep() {
-    if (std::exchange(mustReview_, false)) {
-      const auto failure = co_await attempt(holdings_.reviewAll());
-      mustReview_ |= failure.has_value();
-      if (failure) throw Error(*failure);
-    }
+    if (std::exchange(mustReview_, false)) co_await holdings_.reviewAll();
     co_await holdings_.claim();
     const auto nodes = co_await fleet_.nodes();
+    for (const auto& entry : runner_.entries()) {
+      if (!entry->record.stateBeforeShutdown || !entry->queue.empty() || entry->isLeaving ||
+          entry->isGone || isStopping_)
+        continue;
+      const Demand demand = demandToRun(entry->record);
+      if (fits(node_.report(), demand) || bestNode(*nodes, demand))
+        co_await runner_.bringBack(entry);
+    }
     const auto first = std::ranges::find_if(*nodes, &store::Node::takesSandboxes);
     // One node is enough for this. Two at once would do no harm.
     if (first == nodes->end() || first->id != self_.id) co_return;
@@ -216,7 +240,7 @@ class FleetMember final : public Member {
   Task<> stowAndDrain() {
     while (!isStopping_) {
       if (self_.mode == store::NodeMode::Draining) co_await moveAllOut();
-      co_await stowAll();
+      co_await attempt(stowAll());
       if (std::exchange(hasFailed_, false)) co_await sleepFor(kChoreRetry);
       co_await choreBell_.wait(after(kChoreRetry));
     }
@@ -231,7 +255,7 @@ class FleetMember final : public Member {
       const auto failure = co_await attempt(moves_.stow(*entry));
       if (!failure) co_await runner_.saveForSure(entry);
       if (failure) noteFailure(*entry, "is not yet in the object store", *failure);
-      if (failure && failure->code() == Code::ServiceUnavailable) co_return;
+      if (failure && failure->code() == Code::ServiceUnavailable) throw Error(*failure);
     }
   }
 
@@ -258,7 +282,6 @@ class FleetMember final : public Member {
       if (!failure) continue;
       noteFailure(*entry, "has not moved", *failure);
       reviewSoon();
-      if (!isStopping_) co_await runner_.bringBack(entry);
     }
   }
 

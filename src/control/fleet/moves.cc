@@ -1,5 +1,7 @@
 #include "control/fleet/moves.h"
 
+#include <algorithm>
+
 #include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
@@ -56,7 +58,20 @@ Task<> Moves::unstow(Entry& entry, bool dropsMemory) {
 
 Task<> Moves::passOnIfUnfit(Entry& entry, store::Operation& operation) {
   const bool isFit = self_.takesSandboxes() && fits(node_.report(), demandToRun(entry.record));
-  if (!isFit) co_await passOn(entry, operation);
+  if (isFit) co_return;
+  co_await passOn(entry, operation);
+  const std::string platform = demandToRun(entry.record).platform;
+  if (platform.empty() || platform == self_.report.platform) co_return;
+  // Here a start would give up memory that another node may yet restore.
+  const auto nodes = co_await fleet_.nodes();
+  if (std::ranges::any_of(*nodes, [&](const store::Node& other) {
+        return other.report.platform == platform && other.mode != store::NodeMode::Terminated;
+      })) {
+    throw Error(Code::CapacityUnavailable,
+                fmt::format("no node with {} has room for the sandbox just now; try again, or "
+                            "`stop` and `start` it to boot from its files",
+                            platform));
+  }
 }
 
 Task<> Moves::passOn(Entry& entry, store::Operation& operation) {

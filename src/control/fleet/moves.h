@@ -36,6 +36,8 @@ class Moves {
   // These hear that a sandbox's operations have ended, and that another node has it now.
   std::function<void()> noteChange;
   std::function<void(const store::Sandbox&)> noteGone;
+  // Hears of a write that failed and may have been committed all the same.
+  std::function<void()> noteDoubt;
 
  private:
   Task<> suspendAndHandOver(std::shared_ptr<Entry> entry, std::string nodeId);

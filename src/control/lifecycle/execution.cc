@@ -71,7 +71,8 @@ Task<> Runner::execute(Entry& entry, store::Operation& operation) {
   if (SnapshotSteps::handles(operation.action)) {
     co_return co_await executeOnSnapshots(entry, operation);
   }
-  const bool isAsked = !operation.arguments.contains(kBecauseShuttingDown);
+  const bool isAsked = !operation.arguments.contains(kBecauseShuttingDown) &&
+                       !operation.arguments.contains(kEndsMove);
   const bool beginsRun = !node::isResident(before) && !record.stateBeforeShutdown;
   if (record.stateBeforeShutdown && isAsked) {
     record.stateBeforeShutdown.reset();
@@ -124,7 +125,9 @@ Task<> Runner::takeStep(Entry& entry, store::Operation& operation, node::Step st
   if (failure && store::isMovedAway(*failure)) throw Error(*failure);
   node::Status status = co_await node_.status(record.id);
   const bool lacksRoom = failure && startsVm(step) && failure->code() == Code::CapacityUnavailable;
-  if (wasStowed && (!hasBegun || (lacksRoom && !rollsBack && status.state == before))) {
+  const bool keptItsFiles =
+      failure && !rollsBack && status.state == before && (lacksRoom || before == State::Suspended);
+  if (wasStowed && (!hasBegun || keptItsFiles)) {
     co_await moves_->stowUnchanged(entry);
     status = {.state = before};
   }

@@ -82,7 +82,7 @@ Task<> Runner::queueUnfinished(store::Operation operation) {
     });
     if (entry->record.state != State::Deleted) co_return;
   }
-  if (entry->isGone || entry->isLeaving || live_.contains(operation.id)) co_return;
+  if (entry->isGone || live_.contains(operation.id)) co_return;
   if (operation.state == store::OperationState::Running) addEvent(operation, "requeued");
   operation.state = store::OperationState::Queued;
   enqueue(entry, std::move(operation));
@@ -95,6 +95,7 @@ Task<> Runner::bringBack(std::shared_ptr<Entry> entry) {
   if (!before || dueAction(*entry) || std::ranges::any_of(entry->queue, restores)) co_return;
   json::object arguments;
   if (before == State::Paused) arguments[kStayPaused] = true;
+  if (moves_ != nullptr) arguments[kEndsMove] = true;
   try {
     co_await accept(entry, Action::Restore, arguments);
   } catch (const Error& error) {

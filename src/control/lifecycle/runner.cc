@@ -23,6 +23,15 @@ constexpr Duration kSaveRetry = 1s;
 metrics::Histogram operationDurations("sandlot_operation_duration_seconds",
                                       "From the acceptance of an operation to its end.");
 
+void endMove(Entry& entry, const std::optional<Error>& failure) {
+  const bool mayPass = failure && (failure->code() == Code::ServiceUnavailable ||
+                                   failure->code() == Code::CapacityUnavailable);
+  if (mayPass && entry.record.state == State::Suspended) return;
+  entry.record.stateBeforeShutdown.reset();
+  entry.restartIdleClocks();
+  updateDeadline(entry.record, entry.record.state);
+}
+
 void countEnded(const store::Operation& operation) {
   operationDurations.observe(
       {{"action", std::string(store::kActionNames[operation.action])},
@@ -91,7 +100,13 @@ Task<store::Operation> Runner::accept(std::shared_ptr<Entry> entry, Action actio
     return std::optional<store::Operation>();
   };
   const auto need = action == Action::Delete ? store::Need::Essential : store::Need::Ordinary;
-  const auto earlier = co_await database_.write(record, Durability::PowerCut, need);
+  std::optional<store::Operation> earlier;
+  try {
+    earlier = co_await database_.write(record, Durability::PowerCut, need);
+  } catch (const Error& error) {
+    if (moves_ != nullptr && error.code() == Code::ServiceUnavailable) moves_->noteDoubt();
+    throw;
+  }
   if (earlier) co_return *earlier;
   if (!merged && !entry->isGone) enqueue(entry, operation);
   co_return operation;
@@ -191,6 +206,7 @@ Task<> Runner::run(std::shared_ptr<Entry> entry, LiveOperation& live) {
     log::info("{}: {} failed: {}", entry->record.id, store::kActionNames[operation.action],
               operation.error->what());
   }
+  if (operation.arguments.contains(kEndsMove)) endMove(*entry, operation.error);
   conclude(operation, entry->record.state);
   co_await finish(entry, live, std::move(operation));
 }

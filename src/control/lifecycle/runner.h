@@ -21,6 +21,8 @@ inline constexpr std::string_view kRunFor = "run_for";
 // The operation is canceled if the sandbox is no longer suspended when its turn comes.
 inline constexpr std::string_view kIfSuspended = "if_suspended";
 
+// A restore at the end of a move, which is asked for again if it fails for a reason that may pass.
+inline constexpr std::string_view kEndsMove = "ends_move";
 // A restore that leaves the sandbox paused.
 inline constexpr std::string_view kStayPaused = "stay_paused";
 
