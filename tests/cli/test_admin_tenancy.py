@@ -61,7 +61,8 @@ def test_an_operator_sets_up_an_organization(server):
 def test_a_login_serves_every_command_until_it_ends(server, tenant):
     email = f"{unique()}@example.com"
     admin(server, "user", "create", email, "--org", tenant.id, "--ask-password", input=PASSWORD)
-    home = server.folder / unique()
+    data_dir = server.data_dir
+    home = data_dir.parent / unique()
     env, file = {"XDG_CONFIG_HOME": str(home)}, home / "sandlot/login.json"
     login = ["login", "--url", server.url, email]
     assert "wrong" in admin(server, *login, input="a guess", env=env, status=1).stderr
@@ -75,7 +76,7 @@ def test_a_login_serves_every_command_until_it_ends(server, tenant):
         return records(server, "whoami", *flags, env=env | variables)["user"]["email"]
 
     assert whoami() == whoami(SANDLOT_URL=server.url + "/") == email
-    assert whoami("--data-dir", server.data_dir) == "admin@localhost"
+    assert whoami("--data-dir", data_dir) == "admin@localhost"
     assert whoami(SANDLOT_URL=server.url, SANDLOT_API_KEY=server.api.token) == "admin@localhost"
     elsewhere = env | {"SANDLOT_URL": "http://127.0.0.1:1"}
     assert "SANDLOT_API_KEY" in admin(server, "whoami", env=elsewhere, status=1).stderr

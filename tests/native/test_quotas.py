@@ -83,3 +83,15 @@ def test_a_rate_limit_covers_both_apis(server, api, tenant):
     assert api.send("GET", "/v1/sandboxes").status_code == 200
     limit(tenant, requests_per_minute=None)
     assert tenant.api.list("/v1/sandboxes") == []
+
+
+def test_a_restart_brings_back_what_a_lowered_quota_would_refuse(make_server):
+    server = make_server().start()
+    sandbox = server.api.create()
+    path = f"/admin/api/v1/orgs/{server.api.get('/auth/v1/me')['org']['id']}/quota"
+    server.api.call("PATCH", path, {"running_sandboxes": 0})
+    [child] = server.api.attempt("POST", f"{sandbox.path}:fork", {})["result"]["results"]
+    assert child["error"]["code"] == "quota_exceeded"
+    server.restart()
+    sandbox.wait_for_state("running")
+    assert server.api.get(path)["usage"]["sandboxes"] == 1
