@@ -7,10 +7,14 @@
 #include "base/crypto.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 
 namespace sandlot::api {
 namespace {
 
+// Or a client could hold a connection, and the rights that it had at the start, for ever.
+constexpr Duration kJsonPatience = 30s;
+constexpr size_t kLeastJsonBytesPerSecond = 32 << 10;
 constexpr uint64_t kMaxWaitSeconds = 300;
 
 Error malformedId(std::string_view text, std::string_view prefix) {
@@ -58,6 +62,8 @@ Task<json::value> Call::readJson(size_t limit) const {
   if (type != kJson && !(type.starts_with("application/") && type.ends_with("+json"))) {
     throw Refusal(415, "the body must be JSON; send it with 'Content-Type: application/json'");
   }
+  const Watchdog tooSlow(after(kJsonPatience + 1s * (limit / kLeastJsonBytesPerSecond)),
+                         [this] { exchange.abort(); });
   const std::string body = co_await exchange.readBody(limit);
   if (body.size() <= kMaxBodyBytes) co_return parseJson(body);
   co_return co_await offload([&] { return parseJson(body); });

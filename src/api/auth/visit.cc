@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kMaxAuditedTextBytes = 256;
 constexpr size_t kMaxAuditedTargets = 128;
+constexpr int64_t kRefusalsPerMinute = 60;
 
 // Where answers name what a request has made. Nothing else is taken from them.
 constexpr std::string_view kMadeIdFields[] = {
@@ -52,7 +53,14 @@ void addMadeIds(std::vector<std::string>& targets, const json::value& answer) {
 
 Task<> Visit::authenticate(std::string key, store::Surface surface) {
   principal_ = co_await services_.tenants.identify(std::move(key));
-  principal_->requireOpens(surface);
+  try {
+    principal_->requireOpens(surface);
+  } catch (const Error&) {
+    // Each such refusal is audited, so it has a rate of its own.
+    services_.tenants.rateLimits().admit(principal_->key.id, kRefusalsPerMinute,
+                                         Deadline::clock::now());
+    throw;
+  }
   const store::Organization& organization = principal_->organization;
   // An operator must always be able to lift a limit.
   const bool exempt = principal_->operates() && route_ != nullptr &&

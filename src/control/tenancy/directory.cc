@@ -20,13 +20,24 @@ store::Organization requireOrganization(Transaction& transaction, const std::str
   return *organization;
 }
 
+// A request may have begun before its key was revoked, or its user demoted.
+void requireUnchanged(Transaction& transaction, const Principal& by) {
+  const auto key = store::findApiKey(transaction, by.key.id);
+  const auto user = by.user ? store::findUser(transaction, by.user->id) : std::nullopt;
+  if (key && !key->revokedAt && (!by.user || (user && user->role == by.user->role))) return;
+  throw Error(Code::Unauthorized,
+              "the API key or its user has changed during this request; send it again");
+}
+
 store::Organization requireManagedOrganization(Transaction& transaction, const Principal& by,
                                                const std::string& id) {
+  requireUnchanged(transaction, by);
   return requireOrganization(transaction, id, by.manages(id));
 }
 
 store::User requireManagedUser(Transaction& transaction, const Principal& by,
                                const std::string& id) {
+  requireUnchanged(transaction, by);
   auto user = store::findUser(transaction, id);
   if (!user || !(by.manages(user->organizationId) || by.key.userId == id)) {
     throw Error(Code::NotFound, "there is no user " + id);

@@ -44,17 +44,17 @@ Error wrongCredentials() {
           "yours as well"};
 }
 
-void Logins::joinQueue() {
-  if (queued_ >= kMaxQueuedPasswords) throw rateLimited("too many logins are under way", 2s);
+void Logins::joinQueue(size_t limit) {
+  if (queued_ >= limit) throw rateLimited("too many logins are under way", 2s);
   ++queued_;
 }
 
 Task<PasswordCheck> Logins::check(Credentials credentials) {
-  joinQueue();
+  joinQueue(kMaxQueuedPasswords);
   const Defer leave([this] { --queued_; });
   const std::string email = lowerCase(credentials.email);
   // By what was typed, so that the throttle tells nothing about who exists.
-  const std::string accountHash = hashSecret(email + '\0' + credentials.organization);
+  const std::string accountHash = hashSecret(email);
   PasswordCheck outcome;
   outcome.user = co_await database_.write(
       [&](store::Transaction& transaction) {
@@ -107,7 +107,8 @@ Task<> Logins::end(Principal principal) {
 }
 
 Task<std::string> Logins::hash(std::string password) {
-  joinQueue();
+  // Its caller has a key, so strangers must not be able to crowd it out.
+  joinQueue(2 * kMaxQueuedPasswords);
   const Defer leave([this] { --queued_; });
   co_return co_await hashers_.run([&] { return hashPassword(password); });
 }

@@ -36,7 +36,7 @@ class Logins {
   Task<std::string> hash(std::string password);
 
  private:
-  void joinQueue();
+  void joinQueue(size_t limit);
 
   store::Database& database_;
   // Its own threads, so that a flood of logins holds up no disk work.
