@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kMaxRemembered = 65536;
 constexpr size_t kSignersPerPage = 2048;
-constexpr size_t kMaxSearchers = 64;
+constexpr size_t kMaxSearchers = 256;
 
 Task<std::string> signerAmong(const Services& services, const e2b::envd::Signature& signature,
                               const std::vector<std::string>& ids) {
@@ -68,9 +68,6 @@ Task<std::string> Directory::readSandboxOf(const Subject& subject) {
 // searches of the whole fleet take turns.
 Task<std::string> Directory::signerOf(const http::Exchange& exchange) {
   const auto signature = e2b::envd::Signature::of(exchange.method(), exchange.target()).value();
-  std::vector<std::string> ids = places_.newestKeys(kSignersPerPage);
-  std::string signer = co_await signerAmong(services_, signature, ids);
-  if (!signer.empty()) co_return signer;
   if (searchers_ >= kMaxSearchers) {
     throw Error(Code::RateLimited,
                 "too many signed URLs are being checked; try again, or name the sandbox in the "
@@ -78,6 +75,9 @@ Task<std::string> Directory::signerOf(const http::Exchange& exchange) {
   }
   ++searchers_;
   const Defer leave([this] { --searchers_; });
+  std::vector<std::string> ids = places_.newestKeys(kSignersPerPage);
+  std::string signer = co_await signerAmong(services_, signature, ids);
+  if (!signer.empty()) co_return signer;
   const auto turn = co_await searching_.lock();
   for (std::string last; signer.empty(); last = ids.back()) {
     ids = co_await database_.read([&](store::Transaction& transaction) {

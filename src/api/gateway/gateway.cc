@@ -119,7 +119,11 @@ class RelayingGateway final : public Gateway {
       // A kept connection may have died unseen, which takes no query to mend.
       if (outcome == Outcome::Unheard && tries == 1) continue;
       std::optional<Place> next = co_await find(errand);
-      if (next == place) throw notServed(errand, *place, outcome);
+      // A silent node may yet act, unless the sandbox has left it.
+      const bool mayRunTwice = outcome == Outcome::Silent && next && !next->isLost &&
+                               errand.exchange.method() != "GET" &&
+                               (errand.sandboxId.empty() || next->nodeId == place->nodeId);
+      if (next == place || mayRunTwice) throw notServed(errand, *place, outcome);
       place = std::move(next);
     }
     // E2B's handlers for a sandbox's own traffic would take a lost sandbox for an unknown one.

@@ -46,7 +46,7 @@ Task<Outcome> Hop::run(std::shared_ptr<http::Client> node) {
   call_->onInterim([this](int status) { hearInterim(status); });
   hangUpWatch_ = exchange_.onHangUp([this] { hearHangUp(); });
   silence_.emplace(after(kNodePatience), [this] {
-    outcome_ = Outcome::Unreachable;
+    outcome_ = Outcome::Silent;
     call_->abort();
   });
   std::vector<Task<>> halves;

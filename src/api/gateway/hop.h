@@ -14,7 +14,8 @@ inline constexpr Duration kNodePatience = 4s;
 enum class Outcome {
   Answered,
   Bounced,      // The sandbox is not, or no longer, that node's.
-  Unreachable,  // The node took no connection, or kept silent.
+  Unreachable,  // The node took no connection.
+  Silent,       // It was sent the request and said nothing, so it may yet act on it.
   Unheard,      // The connection ended before the node had the request.
 };
 

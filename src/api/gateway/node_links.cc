@@ -68,7 +68,7 @@ Task<Outcome> NodeLinks::relay(http::Exchange& exchange, std::string url, Envelo
   const Defer done([&] { hops_.erase(&hop); });
   const Outcome outcome = co_await hop.run(clientFor(url));
   // Its other kept connections are likely dead too.
-  if (outcome == Outcome::Unreachable || outcome == Outcome::Unheard) clientsByUrl_.erase(url);
+  if (outcome != Outcome::Answered && outcome != Outcome::Bounced) clientsByUrl_.erase(url);
   co_return outcome;
 }
 
