@@ -35,10 +35,16 @@ class Supervisor {
 
   int run() {
     Duration delay{};
+    int crashesInStop = 0;
     for (int quickFailures = 0;;) {
       const bool isLast = isStopping_;
       const int status = runServer();
       const bool wasToldToStop = isStopping_ && toForward_.empty();
+      if (wasToldToStop && hasCrashed_ && hasChildren_ && ++crashesInStop < kMostQuickFailures) {
+        log::warning("the server crashed while it was saving its VMs; starting another to go on");
+        toForward_.push_back(SIGTERM);
+        continue;
+      }
       if (status == 0 || isLast || wasToldToStop) return status;
       if (Clock::now() - startedAt_ >= kSteady) {
         quickFailures = 0;
@@ -121,6 +127,7 @@ class Supervisor {
     while ((pid = waitpid(-1, &ending, WNOHANG)) > 0) {
       if (pid != server_) continue;
       server_ = 0;
+      hasCrashed_ = WIFSIGNALED(ending);
       status_ = WIFEXITED(ending) ? WEXITSTATUS(ending) : exit_code::afterSignal(WTERMSIG(ending));
     }
     hasChildren_ = pid == 0;
@@ -132,6 +139,7 @@ class Supervisor {
   pid_t server_ = 0;
   Deadline startedAt_;
   int status_ = 0;
+  bool hasCrashed_ = false;
   bool hasChildren_ = false;
   bool isStopping_ = false;
   std::deque<int> toForward_;

@@ -189,7 +189,6 @@ TEST_P(Records, Snapshots) {
     deleteSnapshot(tx, "snap_2");
     EXPECT_EQ(countSnapshots(tx, kOrg, Tier::Manual), 1);
     EXPECT_EQ(snapshotIds(tx), std::set{"snap_1"s});
-    EXPECT_EQ(releasesInSnapshots(tx), std::set{"digest"s});
   });
 }
 

@@ -96,8 +96,4 @@ std::set<std::string> snapshotIds(Transaction& transaction) {
   return firstColumn(transaction.run("SELECT id FROM snapshots"));
 }
 
-std::set<std::string> releasesInSnapshots(Transaction& transaction) {
-  return firstColumn(transaction.run("SELECT DISTINCT template_digest FROM snapshots"));
-}
-
 }  // namespace sandlot::store

@@ -52,9 +52,7 @@ std::vector<Snapshot> listSnapshots(Transaction& transaction, const SnapshotFilt
 std::optional<Snapshot> newestSnapshot(Transaction& transaction, SnapshotFilter filter);
 size_t countSnapshots(Transaction& transaction, const std::string& organizationId, Tier tier);
 
-// These are of all organizations.
+// Of all organizations.
 std::set<std::string> snapshotIds(Transaction& transaction);
-// Their digests.
-std::set<std::string> releasesInSnapshots(Transaction& transaction);
 
 }  // namespace sandlot::store

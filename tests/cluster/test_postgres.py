@@ -53,6 +53,9 @@ def test_migrate_schema_can_be_repeated_and_explains_its_failures(postgres, make
 
     postgres.sql("UPDATE schema_version SET version = version + 1", database)
     assert "use the newer Sandlot" in migrate(config, 1)
+    postgres.sql("UPDATE schema_version SET harmless = 1", database)
+    migrate(config, 0)
+    assert postgres.sql("SELECT version FROM schema_version", database) == [[str(version + 1)]]
     url = postgres.url(database, with_password=True)
     assert "refuses" in migrate(f'[postgres]\nurl = "{url.replace("@", "x@")}"', 1)
     closed = url.replace(f":{postgres.port}/", ":1/")

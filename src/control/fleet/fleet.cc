@@ -90,7 +90,8 @@ Task<store::Node> Fleet::setMode(std::string idOrName, NodeMode mode, std::strin
     if (found.mode == NodeMode::Terminated && found.isLost) {
       throw Error(Code::Conflict, "the node is terminated; start it again first");
     }
-    store::setNodeMode(transaction, found.id, mode, setBy);
+    // Whoever began a drain can still end it.
+    if (found.mode != mode) store::setNodeMode(transaction, found.id, mode, setBy);
     return requireNode(transaction, found.id);
   });
   forgetNodes();

@@ -166,6 +166,7 @@ S3Response S3Connection::send(const S3Request& request, const ByteSink& sink) {
   uint64_t received = 0;
   std::string etag;
   Deadline lastTry = kNever;
+  bool hasStalled = false;
   for (Duration pause = kFirstPause;; pause = std::min<Duration>(pause * 2, 1s)) {
     Transfer transfer{.sink = sink, .resumesAt = received, .expectedEtag = etag};
     perform(request, transfer);
@@ -176,7 +177,10 @@ S3Response S3Connection::send(const S3Request& request, const ByteSink& sink) {
     received += transfer.received;
     if (lastTry == kNever || transfer.received > 0) lastTry = transfer.movedAt + kKeepTryingFor;
     const Duration wait = jittered(pause);
-    if (failure->code() != Code::ServiceUnavailable || Clock::now() + wait > lastTry) {
+    // One connection that stalls after it was under way is no outage.
+    const bool getsAnotherTry = transfer.moved > 0 && !std::exchange(hasStalled, true);
+    if (failure->code() != Code::ServiceUnavailable ||
+        (Clock::now() + wait > lastTry && !getsAnotherTry)) {
       throw Error(*failure);
     }
     std::this_thread::sleep_for(wait);

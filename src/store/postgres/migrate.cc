@@ -31,12 +31,13 @@ void requireUnicode(Connection& connection) {
                           encoding));
 }
 
+// A later version may note that its last migrations do earlier programs no harm, so that those can
+// still start during a roll.
 size_t appliedMigrations(Connection& connection) {
   if (connection.run("SELECT to_regclass('schema_version')").at(0).at(0).isNull()) return 0;
-  const auto version =
-      static_cast<size_t>(connection.run("SELECT version FROM schema_version").at(0)[0].number());
-  refuseNewerSchema("the PostgreSQL database", version);
-  return version;
+  const Row row = connection.run("SELECT version, version - harmless FROM schema_version").at(0);
+  refuseNewerSchema("the PostgreSQL database", static_cast<size_t>(row[1].number()));
+  return std::min(static_cast<size_t>(row[0].number()), migrations().size());
 }
 
 }  // namespace
@@ -50,14 +51,15 @@ void migrate(Connection& connection) {
   connection.queue("BEGIN");
   const size_t applied = appliedMigrations(connection);
   if (applied == 0) {
-    connection.queue("CREATE TABLE schema_version (version BIGINT NOT NULL)");
-    connection.queue("INSERT INTO schema_version VALUES (0)");
+    connection.queue(
+        "CREATE TABLE schema_version (version BIGINT NOT NULL, harmless BIGINT NOT NULL)");
+    connection.queue("INSERT INTO schema_version VALUES (0, 0)");
   }
   for (const char* migration : migrations().subspan(applied)) {
     // A block makes one statement of many.
     connection.queue(fmt::format("DO $block$ BEGIN\n{}\nEND $block$", withByteOrder(migration)));
   }
-  connection.queue("UPDATE schema_version SET version = $1",
+  connection.queue("UPDATE schema_version SET version = $1, harmless = 0 WHERE version < $1",
                    {static_cast<int64_t>(migrations().size())});
   connection.queue("COMMIT");
   connection.run("SELECT pg_advisory_unlock($1)", {kMigrationLock});
