@@ -162,6 +162,7 @@ def test_a_node_pod_has_nothing_that_would_end_its_vms(release):
     (pod,) = release.pods("node")
     (container,) = pod["spec"]["containers"]
     assert container["args"][0] == "supervise"
+    assert pod["spec"]["priorityClassName"] == "system-node-critical"
     assert not {"livenessProbe", "startupProbe"} & container.keys()
     assert not any(volume["name"].startswith("kube-api") for volume in pod["spec"]["volumes"])
 

@@ -46,11 +46,13 @@ node:
   # How long a pod that is told to stop may take to put its sandboxes into S3.
   terminationGracePeriodSeconds: 1800
   config: {}
-  resources: {}  # The VMs count towards these.
+  resources:  # The VMs count towards these, so request what you want to keep for them.
+    requests: {cpu: 250m, memory: 1Gi}
   nodeSelector: {}
   tolerations: []
   podAnnotations: {}
-  priorityClassName: ""
+  # The kubelet evicts no pod of this class. An eviction would end the VMs with no drain.
+  priorityClassName: system-node-critical
 
 service:
   type: ClusterIP
