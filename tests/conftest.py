@@ -40,8 +40,12 @@ def pytest_report_header():
     return f"sandlot: {settings.BINARY}, {settings.VMM}, {settings.ACCEL}, {shape}"
 
 
+def is_about_the_fleet(item):
+    return item.path.parent.name == "cluster"
+
+
 def is_for_standalone_runs(item):
-    if item.path.parent.name == "cluster":
+    if is_about_the_fleet(item):
         return False
     needs_every_suite = item.name == "test_every_documented_operation_has_succeeded_in_this_run"
     return needs_every_suite or "make_server" in item.fixturenames
@@ -64,7 +68,8 @@ def pytest_collection_modifyitems(config, items):
     def rank(item):
         return bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first"))
 
-    items.sort(key=rank)
+    # The fleet's own tests would disturb the sandboxes that others keep from `first` to `last`.
+    items.sort(key=lambda item: (not is_about_the_fleet(item), rank(item)))
     for item in items:
         if not item.get_closest_marker("timeout"):
             item.add_marker(pytest.mark.timeout(4 * settings.PATIENCE))
@@ -76,7 +81,8 @@ def pytest_runtest_makereport():
     if report.failed:
         for servers, lines in (Server.open_servers, 40), (Daemon.open_daemons, 8):
             for server in servers:
-                if tail := "\n".join(server.log().splitlines()[-lines:]):
+                told = [line for line in server.log().splitlines() if " status=20" not in line]
+                if tail := "\n".join(told[-lines:]):
                     report.sections.append((f"log of {server.name}", tail))
     return report
 

@@ -7,7 +7,7 @@ from support.cluster_parts import SHORT_LEASE
 from support.sandbox import Sandbox
 from support.snapshots import delete_snapshot, snapshot
 from support.wait import until
-from support.witness import Witness
+from support.witness import WAKES_ON_ACCESS, Witness
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def assert_is_as_saved(sandbox):
 
 
 def test_a_lost_node_restarts_nothing_and_on_its_return_runs_no_second_copy(fleet, island, save):
-    saved, unsaved, sleeper = fleet.create_on(island, 3)
+    saved, unsaved, sleeper = fleet.create_on(island, 3, **WAKES_ON_ACCESS)
     save(saved)
     witnesses = [Witness(unsaved), Witness(sleeper)]
     vmms = {island.vmm_of(saved), island.vmm_of(unsaved)}
@@ -89,7 +89,7 @@ def test_a_lost_node_restarts_nothing_and_on_its_return_runs_no_second_copy(flee
 
 
 def test_a_terminated_node_that_comes_back_ends_its_copies(fleet, island, save):
-    saved, unsaved = fleet.create_on(island, 2)
+    saved, unsaved = fleet.create_on(island, 2, **WAKES_ON_ACCESS)
     save(saved)
     vmms = [island.vmm_of(saved), island.vmm_of(unsaved)]
     assert "lease" in fleet.api.refused(409, "POST", f"{island.path}:terminate").message

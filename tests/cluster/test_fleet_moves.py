@@ -4,12 +4,12 @@ import shutil
 
 from support import host
 from support.streams import only
-from support.witness import Counter, Witness
+from support.witness import WAKES_ON_ACCESS, Counter, Witness
 
 
 def test_a_suspended_sandbox_wakes_on_the_other_node_and_back_by_access(fleet):
     first, second = fleet.nodes
-    sandbox = fleet.create_on(first)
+    sandbox = fleet.create_on(first, **WAKES_ON_ACCESS)
     for source, target, wake in [
         (first, second, lambda: sandbox.act("wake")),
         (second, first, lambda: sandbox.sh("true")),
@@ -42,7 +42,7 @@ def test_a_node_that_never_had_the_base_snapshot_wakes_a_sandbox_from_the_bucket
 
 def test_a_drain_loses_nothing(fleet):
     leaving, staying = fleet.nodes
-    running, paused, suspended, stopped = sandboxes = fleet.create_on(leaving, 4)
+    running, paused, suspended, stopped = sandboxes = fleet.create_on(leaving, 4, **WAKES_ON_ACCESS)
     *alive, on_disk = [Witness(sandbox) for sandbox in sandboxes]
     paused.act("pause")
     suspended.act("suspend")
@@ -53,7 +53,7 @@ def test_a_drain_loses_nothing(fleet):
         drained = fleet.cli_json("admin", "node", "drain", leaving.name, "--wait")
         counter.read_rest(stream)
     assert (drained["state"], drained["sandboxes"]) == ("drained", 0)
-    assert only(counter.events, "closed")["reason"] == "draining"
+    assert only(counter.events, "closed")["reason"] == "backend_reconnecting"
     assert not leaving.other_processes()
 
     for sandbox, state in zip(
@@ -71,7 +71,7 @@ def test_a_drain_loses_nothing(fleet):
 
 def test_sigterm_moves_a_nodes_sandboxes_and_leaves_no_process(fleet):
     leaving, staying = fleet.nodes
-    running, paused = fleet.create_on(leaving, 2)
+    running, paused = fleet.create_on(leaving, 2, **WAKES_ON_ACCESS)
     witnesses = [Witness(running), Witness(paused)]
     paused.act("pause")
     leaving.stop()

@@ -7,7 +7,7 @@ from support.api import unique
 from support.cluster_parts import LEASE
 from support.streams import output
 from support.wait import until
-from support.witness import Witness
+from support.witness import WAKES_ON_ACCESS, Witness
 
 
 def assert_echoes(socket, seq):
@@ -58,22 +58,23 @@ def test_an_operation_under_way_when_postgresql_goes_is_finished(fleet):
     sandbox = fleet.api.create()
     witness, vmm, node = Witness(sandbox), fleet.vmm_of(sandbox), fleet.node_of(sandbox)
     vmm.suspend()
-    accepted = fleet.api.post(f"{sandbox.path}:suspend")
-    sandbox.wait_for_state("suspending")
+    accepted = fleet.api.post(f"{sandbox.path}:stop")
+    sandbox.wait_for_state("stopping")
     fleet.postgres.stop()
     vmm.resume()
-    until(lambda: vmm not in node.other_processes(), "the suspend to end the VMM")
+    until(lambda: vmm not in node.other_processes(), "the stop to end the VMM")
     fleet.postgres.start()
     for gateway in fleet.gateways:
         until(lambda api=gateway.api: api.send("GET", sandbox.path).is_success, "an answer")
     assert fleet.api.finish(accepted)["state"] == "succeeded"
-    assert sandbox.state() == "suspended"
-    witness.assert_alive()
+    assert sandbox.state() == "stopped"
+    sandbox.act("start")
+    witness.assert_files_kept()
 
 
 def test_without_s3_a_suspend_fails_and_loses_nothing(fleet):
     first, second = fleet.nodes
-    sandbox = fleet.create_on(first)
+    sandbox = fleet.create_on(first, **WAKES_ON_ACCESS)
     witness = Witness(sandbox)
     fleet.s3.stop()
     assert sandbox.sh("echo unhindered") == "unhindered"

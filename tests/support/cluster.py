@@ -73,7 +73,7 @@ class Cluster:
         return self.gateways + self.nodes
 
     def new_member(self, kind, config="", **options):
-        """A Gateway or a Node with this cluster's settings, not started, for the caller to close."""
+        """A Gateway or a Node of this cluster, for the caller to start and to close."""
         name = f"{kind.role}-{next(self._numbers)}"
         return kind(self, name, f"{self.config}\n{config}", **options)
 
@@ -83,7 +83,7 @@ class Cluster:
         return self.nodes[-1]
 
     def start(self):
-        # All at once, as on Kubernetes: they race to set the database up.
+        # All at once, as on Kubernetes: they race to set the database and the bucket up.
         for member in self.members:
             member.launch()
         self.balancer.addresses = [gateway.machine.address for gateway in self.gateways]

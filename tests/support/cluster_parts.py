@@ -106,7 +106,7 @@ class Balancer(Daemon):
 
     def command(self):
         lines = [
-            *("global", "maxconn 400", "nbthread 1"),
+            *("global", "maxconn 2000", "nbthread 1"),
             *("defaults", "mode tcp", "balance roundrobin", "option redispatch 1", "retries 3"),
             *("timeout connect 10s", "timeout client 1h", "timeout server 1h"),
         ]

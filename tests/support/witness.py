@@ -7,6 +7,8 @@ from support.guest import PAUSE
 from support.sandbox import Command, Sandbox
 from support.streams import only, output
 
+WAKES_ON_ACCESS = {"idle_timeout": "1h"}
+
 
 class Witness:
     """A process that waits, and knows a word that is nowhere but in its memory and on the disk."""
