@@ -34,14 +34,19 @@ def watched(make_server):
     return server
 
 
-def test_only_an_operator_reads_the_figures_of_sandboxes_and_operations(server, tenant, shared):
+def test_only_an_operator_reads_the_figures_of_sandboxes(server, tenant, shared):
     Api(server, None).refused(401, "GET", "/metrics")
     tenant.api.refused(403, "GET", "/metrics")
     values = parse(server.api.send("GET", "/metrics"))
     assert total(values, "sandlot_sandboxes", state="running") >= 1
+
+
+def test_operations_are_timed_where_they_run(watched):
+    watched.api.create()
+    values = parse(watched.api.send("GET", "/metrics"))
     creates = {"action": "create", "result": "succeeded"}
     count = total(values, "sandlot_operation_duration_seconds_count", **creates)
-    assert count >= 1
+    assert count == 1
     assert total(values, "sandlot_operation_duration_seconds_bucket", le="+Inf", **creates) == count
 
 
