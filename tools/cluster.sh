@@ -6,6 +6,12 @@ conda_programs=(
   seaweedfs=4.18 tilt=0.36.3
 )
 
+# What a plain `./dev test` runs on a fleet: its own tests, and each kind of traffic through it.
+cluster_sample=(
+  tests/cluster tests/native/test_{commands,exec,operations,ports,sandboxes,websocket}.py
+  tests/e2b/test_{e2b_sandboxes,envd_commands,envd_files,port_proxy}.py
+)
+
 as_root() { if ((EUID == 0)); then "$@"; else sudo "$@"; fi; }
 
 # Tests start their own servers, so the packages are kept from leaving any on the system.
@@ -61,7 +67,7 @@ test_cluster() {
   local pytest_launcher=("$repo/tools/in-test-network.sh" env SANDLOT_TEST_CLUSTER=1)
   set_up_cluster
   set_up locked "$build" compile "$build" store_test SANDLOT_TESTS=ON
-  ! set_up_node || set_up cache_interpreter
+  [[ $* == "${cluster_sample[*]}" ]] || ! set_up_node || set_up cache_interpreter
   run_pytest "tests/cluster tests/native tests/e2b" "$@"
 }
 

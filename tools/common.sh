@@ -30,6 +30,32 @@ locked() {
   )
 }
 
+# Makes folder $1 a copy of the cache as it is now, for a run beside one that will change it.
+copy_cache() {
+  local cache=${SANDLOT_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/sandlot}
+  rm -rf "$1"
+  cp --archive --link "$cache" "$1" 2>/dev/null || { rm -rf "$1" && cp --archive "$cache" "$1"; }
+}
+
+# Starts a command in a process group of its own, with its output in file $1. It ends with this
+# shell, unless `join_background` has waited for it.
+in_background() {
+  background_log=$1
+  set -m
+  "${@:2}" </dev/null >"$background_log" 2>&1 &
+  background_pid=$!
+  set +m
+  trap 'kill -- "-$background_pid" 2>/dev/null || true' EXIT
+}
+
+join_background() {
+  local status=0
+  wait "$background_pid" || status=$?
+  trap - EXIT
+  cat "$background_log"
+  return "$status"
+}
+
 # Prints the checkout's files that match the given patterns, committed or not, each ended by NUL.
 source_files() {
   local file

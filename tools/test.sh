@@ -37,6 +37,25 @@ test_sanitize() {
   test_with_vms tests "$@"
 }
 
+# The two end-to-end suites each keep about one core busy, so they run side by side.
+test_usual() {
+  test_unit
+  if ! can_test_cluster; then
+    [[ ${CI-} != true ]] || die "the suite cluster needs $cluster_needs"
+    say "SKIPPED cluster: it needs $cluster_needs"
+    test_with_vms tests
+    return
+  fi
+  set_up_product
+  set_up make_test_venv
+  copy_cache "$build/cluster-cache"
+  say "the suite cluster runs alongside, and its output follows"
+  in_background "$build/cluster.log" env SANDLOT_CACHE_DIR="$build/cluster-cache" \
+    "$repo/dev" test cluster "${cluster_sample[@]}"
+  test_with_vms tests
+  join_background
+}
+
 run_tests() {
   local suite=${1-}
   [[ $suite =~ ^(|unit|e2e|conformance|cluster|pods|long|sanitize)$ ]] ||
@@ -50,10 +69,6 @@ run_tests() {
     pods) test_pods "${@:2}" ;;
     long) test_with_vms tests -m long "${@:2}" ;;
     sanitize) test_sanitize "${@:2}" ;;
-    *)
-      test_unit
-      test_with_vms tests
-      if can_test_cluster; then test_cluster; else say "SKIPPED cluster: it needs $cluster_needs"; fi
-      ;;
+    *) test_usual ;;
   esac
 }
