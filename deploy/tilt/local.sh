@@ -43,12 +43,17 @@ credentials_file = "s3-credentials"
 TOML
 }
 
-# Tilt stops every part at once, but the node needs PostgreSQL and S3 to save its sandboxes. So this
-# runs a server, and sends it the signal $1 only once the node has gone.
+stop_node() {
+  flock --nonblock node.lock true || { mv node.pid node.stopping && kill "$(<node.stopping)"; } || true
+  flock --wait 25 node.lock true || true
+}
+
+# Tilt stops the parts in any order, but the node needs PostgreSQL and S3 to save its sandboxes. So
+# this runs a server, and when told to end stops the node before it sends the server the signal $1.
 outlast_node() {
   setsid "${@:2}" &
   local server=$! status=0
-  trap 'flock --wait 25 node.lock true; kill "-$1" "$server"; wait "$server"; exit' TERM INT HUP
+  trap 'stop_node; kill "-$1" "$server"; wait "$server"; exit' TERM INT HUP
   wait "$server" || status=$?
   return "$status"
 }
@@ -80,19 +85,19 @@ run_s3() {
     -s3 "-s3.port=$s3_port" -s3.ip.bind=127.0.0.1 -s3.config=s3-identities -s3.port.iceberg=0 -s3.iam=false
 }
 
-put_empty() {
+put() {
   curl --silent --fail --noproxy '*' --config s3-curl --aws-sigv4 aws:amz:us-east-1:s3 --request PUT \
-    --header "x-amz-content-sha256: $(sha256sum </dev/null | cut -c -64)" "http://127.0.0.1:$s3_port/$1"
+    --header "x-amz-content-sha256: $(printf %s "$2" | sha256sum | cut -c -64)" \
+    --header 'Content-Type: text/plain' --data-binary "$2" "http://127.0.0.1:$s3_port/$1"
 }
 
 # Its port opens before it can store anything.
-probe_s3() {
-  put_empty sandlot/ready || { put_empty sandlot && put_empty sandlot/ready; }
-}
+probe_s3() { put sandlot/ready yes || { put sandlot '' && put sandlot/ready yes; }; }
 
 run_node() {
   exec {lock}>node.lock
   flock --wait 30 "$lock"
+  echo $$ >node.pid
   exec "$binary" serve --role node --config config.toml --data-dir node --accel "$1" \
     --node-name local --cluster-listen 127.0.0.1:8070 --metrics-listen 127.0.0.1:8071
 }
