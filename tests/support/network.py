@@ -5,9 +5,9 @@ import os
 import socket
 import subprocess
 
-# Below the ports that the kernel gives to outgoing connections. They differ from run to run because
-# SeaweedFS names files in /tmp after them.
-_ports = itertools.count(10000 + os.getpid() % 20000)
+# Below the ports that the kernel gives to outgoing connections. They are far apart from run to run,
+# because SeaweedFS names files in /tmp after them.
+_ports = itertools.count(10000 + os.getpid() * 101 % 20000)
 _machines = itertools.count(2)
 
 
