@@ -96,3 +96,18 @@ def test_a_clean_exit_is_final(make_server):
 def test_the_servers_options_are_not_taken_for_its_own(make_server):
     result = make_server().cli("supervise", "--config", "a.toml", "--", "serve", status=2)
     assert "after --" in result.stderr
+
+
+@pytest.mark.long
+def test_a_crash_during_the_stop_still_saves_the_sandbox(running):
+    supervised, sandbox, vmm = running
+    vmm.suspend()
+    supervised.supervisor.terminate()
+    supervised.wait_for("suspending the sandboxes first", 1)
+    supervised.kill_server()
+    vmm.resume()
+    assert supervised.server.process.wait(PATIENCE) == 0
+    assert not vmm.is_running()
+
+    supervised.server.start()
+    assert Sandbox(supervised.server.api, sandbox.id).is_running("sleep 4242")

@@ -1,6 +1,7 @@
 """PostgreSQL or S3 is down for a while."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.api import unique
@@ -90,3 +91,37 @@ def test_without_s3_a_suspend_fails_and_loses_nothing(fleet):
     with fleet.only(second):
         witness.assert_alive()
     assert fleet.node_of(sandbox) == second
+
+
+@pytest.mark.long
+def test_a_suspend_under_way_when_postgresql_goes_ends_and_loses_nothing(fleet):
+    sandbox = fleet.api.create()
+    witness, vmm, node = Witness(sandbox), fleet.vmm_of(sandbox), fleet.node_of(sandbox)
+    vmm.suspend()
+    accepted = fleet.api.post(f"{sandbox.path}:suspend")
+    sandbox.wait_for_state("suspending")
+    fleet.postgres.stop()
+    vmm.resume()
+    node.logs[-1].wait_for(f"{accepted['operation_id']} cannot be recorded")
+    fleet.postgres.start()
+    for gateway in fleet.gateways:
+        until(lambda api=gateway.api: api.send("GET", sandbox.path).is_success, "an answer")
+    assert fleet.api.finish(accepted)["terminal_error_code"] == "service_unavailable"
+    assert sandbox.state() == "running"
+    witness.assert_alive()
+
+
+@pytest.mark.long
+def test_a_node_that_is_told_to_stop_waits_for_s3(fleet):
+    leaving, staying = fleet.nodes
+    sandbox = fleet.create_on(leaving)
+    witness = Witness(sandbox)
+    fleet.s3.stop()
+    with ThreadPoolExecutor() as threads:
+        stopped = threads.submit(leaving.stop)
+        leaving.logs[-1].wait_for("cannot stop yet")
+        fleet.s3.start()
+        stopped.result()
+    sandbox.wait_for_state("running")
+    assert fleet.node_of(sandbox) == staying
+    witness.assert_alive()

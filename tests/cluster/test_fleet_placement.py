@@ -2,6 +2,7 @@
 
 import signal
 
+import pytest
 from support.sandbox import Sandbox
 from support.wait import until
 from support.witness import Witness
@@ -76,3 +77,20 @@ def test_a_create_goes_to_a_pooled_vm_and_else_to_the_emptier_node(fleet):
     finally:
         set_pool(0)
     assert fleet.node_of(fleet.api.create()) == emptier
+
+
+@pytest.mark.long
+def test_a_stopped_nodes_sandbox_runs_again_once_another_has_room(fleet):
+    leaving, other = fleet.nodes
+    small = fleet.add_node("[capacity]\nmemory_mib = 512\n").start()
+    occupant, sandbox = fleet.create_on(small), fleet.create_on(leaving)
+    witness = Witness(sandbox)
+    fleet.set_mode(other, "cordon")
+    leaving.stop()
+    fleet.wait_for_state(leaving, "stopped")
+    assert (sandbox.state(), fleet.node_of(sandbox)) == ("migrating", small)
+    small.logs[-1].wait_for(f"{sandbox.id}: restore failed")
+
+    occupant.delete()
+    sandbox.wait_for_state("running")
+    witness.assert_alive()

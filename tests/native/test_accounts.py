@@ -1,6 +1,9 @@
 """Organizations, users, logins and keys."""
 
+import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import urlsplit
 
 import pytest
 from support import contract, e2b
@@ -224,3 +227,23 @@ def test_a_reading_scope_gives_no_token_that_runs_commands(server, api, shared):
         answer = e2b.control(server, "GET", f"/sandboxes/{e2b.e2b_id(shared)}", key=key["secret"])
         assert answer.status_code == 200
         assert ("envdAccessToken" in answer.json()) == gets_token
+
+
+def test_a_request_held_open_past_its_keys_revocation_makes_nothing(api, team):
+    body = json.dumps({"email": f"{unique()}@example.com", "role": "organization_admin"}).encode()
+    users = api.list(f"{team.path}/users")
+    address = urlsplit(team.api.server.url)
+    with socket.create_connection((address.hostname, address.port)) as connection:
+        connection.sendall(
+            f"POST {team.path}/users HTTP/1.1\r\nHost: {address.netloc}\r\n"
+            f"Authorization: Bearer {team.api.token}\r\nContent-Type: application/json\r\n"
+            f"Content-Length: {len(body)}\r\nExpect: 100-continue\r\n\r\n".encode()
+        )
+        answer = connection.makefile("rb")
+        assert answer.readline().split()[1] == b"100"
+        answer.readline()
+        for key in api.list(f"{team.path}/api-keys"):
+            api.send("DELETE", f"{team.path}/api-keys/{key['id']}")
+        connection.sendall(body)
+        assert answer.readline().split()[1] == b"401"
+    assert api.list(f"{team.path}/users") == users
