@@ -4,6 +4,7 @@
 
 #include "base/scratch_folder.h"
 #include "image/depot.h"
+#include "image/test_support.h"
 #include "node/archive/export.h"
 #include "node/console.h"
 #include "node/snapshots/store.h"
@@ -62,18 +63,6 @@ class BucketInMemory final : public store::Objects {
   }
 };
 
-template <typename Result>
-Task<> storeResult(Task<Result> task, std::optional<Result>& result) {
-  result = co_await std::move(task);
-}
-
-template <typename Result>
-Result resultOf(Task<Result> task) {
-  std::optional<Result> result;
-  runLoop(storeResult(std::move(task), result));
-  return std::move(*result);
-}
-
 // What one run of a server has, on a data folder.
 struct Storage {
   Storage(const fs::path& dataDir, image::Depot& depot, uint64_t limit)
@@ -95,7 +84,7 @@ struct Storage {
     runLoop(cache.settle());
   }
   bool unstow(const std::string& archive, bool withMemory = true, const std::string& id = "sbx") {
-    return resultOf(archives.unstow(folder(id), archive, withMemory));
+    return image::await(archives.unstow(folder(id), archive, withMemory));
   }
 
   fs::path parent;
@@ -152,7 +141,7 @@ class ArchivesTest : public testing::Test {
       writeFile(folder / "blob", std::string(kPageSize, letter));
       return sleepFor(0s);
     };
-    return resultOf(node.library.keep("step", {letter}, make, {})).blobs.at("blob");
+    return image::await(node.library.keep("step", {letter}, make, {})).blobs.at("blob");
   }
 
   ScratchFolder scratch_;
@@ -247,7 +236,7 @@ TEST_F(ArchivesTest, RecoversOneThatWasEvictedBeforeItsArchiveWasRecorded) {
     ASSERT_FALSE(fs::exists(before.folder().disk()));
   }
   Storage after = start("here", 0);
-  EXPECT_TRUE(resultOf(after.archives.reclaim(after.folder())));
+  EXPECT_TRUE(image::await(after.archives.reclaim(after.folder())));
   after.stow("recorded");
   EXPECT_TRUE(after.unstow("recorded"));
   EXPECT_EQ(letterInMemory(after.folder()), 'a');
@@ -255,7 +244,7 @@ TEST_F(ArchivesTest, RecoversOneThatWasEvictedBeforeItsArchiveWasRecorded) {
 
 TEST_F(ArchivesTest, RefusesAFolderWithNoDisk) {
   Storage node = start("here");
-  const auto failure = resultOf(attempt(node.archives.stow(node.folder(), "one", {})));
+  const auto failure = image::await(attempt(node.archives.stow(node.folder(), "one", {})));
   EXPECT_EQ(failure.value().code(), Code::NotFound);
 }
 
@@ -305,7 +294,7 @@ TEST_F(ArchivesTest, SharesASnapshotAndUploadsNothingTwice) {
   runLoop(here.snapshots.share("second", {}));
   EXPECT_EQ(bucket_.uploads, uploads);
 
-  auto ready = std::optional(resultOf(there.snapshots.prepare("second")));
+  auto ready = std::optional(image::await(there.snapshots.prepare("second")));
   runLoop(there.cache.settle());
   EXPECT_EQ(readFile(image::Snapshot::diskIn(ready->snapshot.folder())).back(), 'a');
   ready.reset();
@@ -331,7 +320,7 @@ TEST_F(ArchivesTest, ExportsAStandaloneServersFiles) {
   writeSuspended(old.folder(), 'a');
   const fs::path dataDir = scratch_.path() / "old";
   runLoop(exportSnapshot(old.library, dataDir, "snap", {}));
-  EXPECT_EQ(resultOf(exportSandbox(old.library, dataDir, {.id = "sbx", .archive = "one"})),
+  EXPECT_EQ(image::await(exportSandbox(old.library, dataDir, {.id = "sbx", .archive = "one"})),
             kPlatform.describe());
 
   EXPECT_TRUE(node.unstow("one"));
