@@ -1,5 +1,6 @@
 #include "control/lifecycle/access.h"
 
+#include "control/lifecycle/changes.h"
 #include "control/lifecycle/idle_policy.h"
 #include "control/lifecycle/refusals.h"
 #include "control/snapshots/arguments.h"
@@ -10,8 +11,7 @@ namespace {
 using store::State;
 
 bool isInTransition(State state) {
-  return !node::isResident(state) && state != State::Suspended && state != State::Stopped &&
-         state != State::Failed && state != State::Deleted;
+  return !node::isResident(state) && !isAtRest(state) && state != State::Deleted;
 }
 
 // Where its queue leads, if every step succeeds.

@@ -138,15 +138,23 @@ Task<> Runner::save(Entry& entry, Durability durability, store::Need need) {
 }
 
 Task<> Runner::saveForSure(std::shared_ptr<Entry> entry) {
+  const std::function<Task<>()> saveIt = [&] {
+    return save(*entry, Durability::PowerCut, store::Need::Essential);
+  };
+  co_await recordForSure(entry, entry->record.id, saveIt);
+}
+
+Task<bool> Runner::recordForSure(std::shared_ptr<Entry> entry, std::string what,
+                                 const std::function<Task<>()>& record) {
   while (true) {
-    const auto failure =
-        co_await attempt(save(*entry, Durability::PowerCut, store::Need::Essential));
-    if (!failure) co_return;
-    if (store::isMovedAway(*failure)) co_return giveUp(entry);
-    log::error("{} cannot be recorded, and will be tried again: {}", entry->record.id,
-               failure->what());
+    const auto failure = co_await attempt(record());
+    if (!failure) co_return true;
+    if (store::isMovedAway(*failure)) break;
+    log::error("{} cannot be recorded, and will be tried again: {}", what, failure->what());
     co_await sleepFor(kSaveRetry);
   }
+  giveUp(entry);
+  co_return false;
 }
 
 Task<> Runner::write(store::Sandbox sandbox, store::Operation operation, Durability durability,
@@ -213,13 +221,11 @@ Task<> Runner::run(std::shared_ptr<Entry> entry, LiveOperation& live) {
 
 // The outcome is told only once it is on disk, and later operations wait for that too.
 Task<> Runner::finish(std::shared_ptr<Entry> entry, LiveOperation& live, store::Operation ended) {
-  while (true) {
-    const auto failure = co_await attempt(write(entry->record, ended, Durability::PowerCut));
-    if (!failure) break;
-    if (store::isMovedAway(*failure)) co_return giveUp(entry);
-    log::error("{} cannot be recorded, and will be tried again: {}", ended.id, failure->what());
-    co_await sleepFor(kSaveRetry);
-  }
+  const std::function<Task<>()> writeBoth = [&] {
+    return write(entry->record, ended, Durability::PowerCut);
+  };
+  const bool isRecorded = co_await recordForSure(entry, ended.id, writeBoth);
+  if (!isRecorded) co_return;
   countEnded(ended);
   live.record = std::move(ended);
   live.changed.notify();

@@ -79,6 +79,9 @@ class Runner {
   Task<> drain(std::shared_ptr<Entry> entry);
   Task<> run(std::shared_ptr<Entry> entry, LiveOperation& live);
   Task<> finish(std::shared_ptr<Entry> entry, LiveOperation& live, store::Operation ended);
+  // False if another node has the sandbox.
+  Task<bool> recordForSure(std::shared_ptr<Entry> entry, std::string what,
+                           const std::function<Task<>()>& record);
   Task<> write(store::Sandbox sandbox, store::Operation operation, Durability durability,
                bool startsVm = false);
 
