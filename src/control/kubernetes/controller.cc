@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 #include "control/kubernetes/lease.h"
 #include "control/kubernetes/reconcilers.h"
 #include "http/tls.h"
@@ -55,11 +56,6 @@ std::string newHolderName() {
   return fmt::format("{}_{}", host.data(), toHex(randomBytes(8)));
 }
 
-Task<> stopAfter(Duration duration, std::stop_source source) {
-  co_await rest(duration, source.get_token());
-  source.request_stop();
-}
-
 class LeasedController final : public Controller {
  public:
   explicit LeasedController(const Options& options)
@@ -82,13 +78,12 @@ class LeasedController final : public Controller {
     term_.request_stop();
     if (!hasLed_) co_return;
     std::stop_source patience;
-    spawn(stopAfter(kReleasePatience, patience));
+    const Watchdog tooSlow(after(kReleasePatience), [&] { patience.request_stop(); });
     auto failure = co_await attempt(lease_.release(patience.get_token()));
     if (failure && failure->code() == Code::Conflict) {
       // A renewal was still on its way.
       failure = co_await attempt(lease_.release(patience.get_token()));
     }
-    patience.request_stop();
     if (failure) log::warning("the Kubernetes Lease is left to run out: {}", failure->what());
   }
 

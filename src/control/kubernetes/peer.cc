@@ -5,6 +5,7 @@
 #include "base/defer.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/watchdog.h"
 #include "http/tcp.h"
 #include "http/tls.h"
 
@@ -29,11 +30,6 @@ struct Flight {
   Signal changed;
 };
 
-Task<> closeIfSlow(std::shared_ptr<Stream> stream, std::stop_token shaken) {
-  co_await rest(kHandshakePatience, shaken);
-  if (!shaken.stop_requested()) stream->close();
-}
-
 Task<std::shared_ptr<Stream>> dialPeer(Peer::Access access) {
   if (!access.url.secure) co_return co_await http::connectTcp(access.url.endpoint);
   const http::TlsContext context = co_await offload([&] {
@@ -41,9 +37,7 @@ Task<std::shared_ptr<Stream>> dialPeer(Peer::Access access) {
                                     : http::unverifyingClientContext();
   });
   const auto stream = co_await http::connectTcp(access.url.endpoint);
-  std::stop_source shaken;
-  const Defer disarm([&] { shaken.request_stop(); });
-  spawn(closeIfSlow(stream, shaken.get_token()));
+  const Watchdog tooSlow(after(kHandshakePatience), [&] { stream->close(); });
   co_return co_await http::connectTls(stream, context, access.url.endpoint.host);
 }
 
