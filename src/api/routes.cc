@@ -158,12 +158,16 @@ Router dataPlaneRoutes() {
   return router;
 }
 
-http::Match findRoute(const Router& router, http::Exchange& exchange) {
+http::Match matchRoute(const Router& router, const http::Exchange& exchange) {
   std::vector<std::string> segments = exchange.target().segments;
   if (segments.size() > 1 && segments[0] == "api" && segments[1] == "v1") {
     segments.erase(segments.begin());
   }
-  http::Match match = router.match(exchange.method(), segments);
+  return router.match(exchange.method(), segments);
+}
+
+http::Match findRoute(const Router& router, http::Exchange& exchange) {
+  http::Match match = matchRoute(router, exchange);
   const std::string path = quote(exchange.target().path);
   switch (match.outcome) {
     case http::Match::Outcome::Found: return match;

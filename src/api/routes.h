@@ -30,8 +30,9 @@ void addRoutes(Router& router, std::span<const Route> routes);
 Router managementRoutes();
 Router dataPlaneRoutes();
 
-// The request's route, with "/api/v1" taken as "/v1". Throws 404, 405, or 400 for an unknown
-// action.
+// It takes "/api/v1" as "/v1".
+http::Match matchRoute(const Router& router, const http::Exchange& exchange);
+// The same, but it throws 404, 405, or 400 for an unknown action.
 http::Match findRoute(const Router& router, http::Exchange& exchange);
 
 }  // namespace sandlot::api

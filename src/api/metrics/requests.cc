@@ -36,11 +36,7 @@ bool isRequestId(std::string_view text) {
 }
 
 std::optional<std::string_view> patternIn(const Router& router, const http::Exchange& exchange) {
-  std::vector<std::string> segments = exchange.target().segments;
-  if (segments.size() > 1 && segments[0] == "api" && segments[1] == "v1") {
-    segments.erase(segments.begin());
-  }
-  const http::Match match = router.match(exchange.method(), segments);
+  const http::Match match = matchRoute(router, exchange);
   if (match.outcome != http::Match::Outcome::Found) return std::nullopt;
   return router[match].pattern;
 }
