@@ -42,6 +42,9 @@ struct Services {
   store::Database* database = nullptr;
   node::Node* node = nullptr;       // Null on a gateway.
   control::Fleet* fleet = nullptr;  // Null on a standalone server.
+  // What clients reach on the two listeners, a gateway's relay included. Empty on a node.
+  const http::Handler* management = nullptr;
+  const http::Handler* dataPlane = nullptr;
 };
 
 http::Handler managementHandler(Services services);
