@@ -6,7 +6,6 @@
 namespace sandlot::node {
 namespace {
 
-constexpr std::string_view kPipeName = "console.pipe";
 constexpr size_t kLogLimit = 256 << 10;
 constexpr size_t kRecentLimit = 16 << 10;
 // A serial port delivers a byte at a time. Resting between reads gathers them, and caps a flood.
@@ -27,13 +26,13 @@ void appendToLog(const fs::path& folder, std::string_view bytes) {
 }  // namespace
 
 Console::Console(fs::path folder) : folder_(std::move(folder)) {
-  const fs::path path = folder_ / kPipeName;
+  const fs::path path = pipeIn(folder_);
   if (mkfifo(path.c_str(), 0600) != 0 && errno != EEXIST) throwSystemError("make a pipe");
   pipe_ = openFile(path, O_RDWR | O_NONBLOCK);
 }
 
 // For reading too, so that the VMM never writes to a pipe with no reader.
-Fd Console::openForVmm() const { return openFile(folder_ / kPipeName, O_RDWR | O_NONBLOCK); }
+Fd Console::openForVmm() const { return openFile(pipeIn(folder_), O_RDWR | O_NONBLOCK); }
 
 std::string Console::readLog(const fs::path& folder) {
   std::string log = readFileIfPresent(logIn(folder)).value_or("");

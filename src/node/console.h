@@ -14,6 +14,7 @@ class Console {
   // It blocks.
   explicit Console(fs::path folder);
 
+  static fs::path pipeIn(const fs::path& folder) { return folder / "console.pipe"; }
   static fs::path logIn(const fs::path& folder) { return folder / "console.log"; }
   // What was kept in that folder. It blocks.
   static std::string readLog(const fs::path& folder);
