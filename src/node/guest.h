@@ -21,6 +21,10 @@ class Guest final : public link::Endpoint, public std::enable_shared_from_this<G
   // Null if no VM runs in the spec's folder.
   static Task<std::shared_ptr<Guest>> adopt(vmm::MachineSpec spec);
 
+  // What those three have in common.
+  using Start = std::function<Task<std::unique_ptr<vmm::Machine>>(vmm::MachineSpec)>;
+  static Task<std::shared_ptr<Guest>> start(vmm::MachineSpec spec, const Start& startMachine);
+
   Guest(std::unique_ptr<vmm::Machine> machine, std::unique_ptr<Console> console)
       : machine_(std::move(machine)), console_(std::move(console)) {}
 
@@ -37,9 +41,6 @@ class Guest final : public link::Endpoint, public std::enable_shared_from_this<G
   Task<> destroy();
 
  private:
-  using Start = std::function<Task<std::unique_ptr<vmm::Machine>>(vmm::MachineSpec)>;
-  static Task<std::shared_ptr<Guest>> start(vmm::MachineSpec spec, const Start& startMachine);
-
   static Task<> watchProcess(std::shared_ptr<Guest> self);
   static Task<> watchConsole(std::shared_ptr<Guest> self);
   static Task<> endIfHalted(std::shared_ptr<Guest> self);

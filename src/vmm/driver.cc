@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
+
 namespace sandlot::vmm {
 
 std::string Platform::describe() const {
@@ -21,12 +23,19 @@ Platform Platform::fromJson(const json::value& value) {
           getText(value, "cpu"), get<int64_t>(value, "layout")};
 }
 
+Task<std::unique_ptr<Spare>> Driver::startSpare(MachineSpec /*spec*/, fs::path /*memory*/) {
+  throw Error(Code::Internal, platform().vmm + " cannot be started ahead");
+}
+
 std::string kernelArguments(const MachineSpec& spec, std::string_view link) {
   // Huge pages would make a small change dirty 2 MiB of a snapshot.
-  return fmt::format(
-      "console=ttyS0 quiet panic=-1 cryptomgr.notests transparent_hugepage=madvise "
-      "sandlot.link={} sandlot.layers={}",
-      link, spec.layers.size());
+  constexpr std::string_view kUsual =
+      "console=ttyS0 quiet panic=-1 cryptomgr.notests transparent_hugepage=madvise";
+  // These would wake an idle guest.
+  constexpr std::string_view kNoTimers =
+      "nowatchdog sysctl.vm.compaction_proactiveness=0 sysctl.vm.stat_interval=30";
+  return fmt::format("{} {} sandlot.link={} sandlot.layers={}", kUsual, kNoTimers, link,
+                     spec.layers.size());
 }
 
 }  // namespace sandlot::vmm

@@ -20,6 +20,8 @@ struct Platform {
   int64_t layout = 1;  // Rises when a driver gives its VMs other devices.
 
   bool operator==(const Platform&) const = default;
+  // Whether its driver restores from SavedFiles that have patches.
+  bool takesPatches() const { return vmm == "qemu"; }
   std::string describe() const;
   json::object toJson() const;
   static Platform fromJson(const json::value& value);
@@ -39,11 +41,18 @@ struct BootSource {
   fs::path initramfs;
 };
 
+// Pages that take the place of those at the same offsets of a memory file, for one VM alone.
+struct Patch {
+  fs::path file;
+  Extents extents;
+};
+
 // A VM's devices and memory. Other VMs may map a memory file, so a VMM must not be able to write
 // it.
 struct SavedFiles {
   fs::path state;
   fs::path memory;
+  std::vector<Patch> patches;
 };
 
 struct SavedMemory {
@@ -66,6 +75,9 @@ class Machine {
   // Both may be repeated.
   virtual Task<> pause() = 0;
   virtual Task<> resume() = 0;
+  // Does what it can of the next save while the VM still runs, which shortens the pause. That save
+  // must be to the same files, which nothing else may touch meanwhile.
+  virtual Task<> prepareSave(SavedFiles /*files*/) { co_return; }
   // Makes the two files from a paused VM, whose disk file is then up to date. It need not sync.
   virtual Task<SavedMemory> save(SavedFiles files, Pages pages) = 0;
   Task<SavedMemory> save(SavedFiles files) { return save(std::move(files), Pages::Changed); }
@@ -74,6 +86,17 @@ class Machine {
   // A new transport to the agent. This may be called beside the others.
   virtual Task<std::unique_ptr<Stream>> dialAgent() = 0;
   // Ends the process if it still runs, and removes all that the driver made for it.
+  virtual Task<> destroy() = 0;
+};
+
+// A VMM that has been started ahead of need, and holds no VM yet.
+class Spare {
+ public:
+  virtual ~Spare() = default;
+
+  // As Driver::restore, for the shape, layers and memory file that it was started with. Its own
+  // files move to the spec's folder. Call this or destroy(), once.
+  virtual Task<std::unique_ptr<Machine>> restore(MachineSpec spec, SavedFiles files) = 0;
   virtual Task<> destroy() = 0;
 };
 
@@ -89,6 +112,10 @@ class Driver {
   virtual Task<std::unique_ptr<Machine>> boot(MachineSpec spec, BootSource source) = 0;
   // The VM is left paused, with its disk untouched. The files may be removed once this returns.
   virtual Task<std::unique_ptr<Machine>> restore(MachineSpec spec, SavedFiles files) = 0;
+
+  virtual bool startsSpares() const { return false; }
+  // Only if it does. The spec's disk stands in for the real one, and need only have its size.
+  virtual Task<std::unique_ptr<Spare>> startSpare(MachineSpec spec, fs::path memory);
 };
 
 // What every driver passes to the guest's kernel. `link` is "serial" or "vsock".

@@ -87,6 +87,10 @@ std::optional<MachineRecord> MachineRecord::read(const fs::path& folder) {
                        document->at("details").as_object()};
 }
 
+void MachineRecord::move(const fs::path& from, const fs::path& to) {
+  fs::rename(from / kRecordName, to / kRecordName);
+}
+
 void MachineRecord::write(const fs::path& folder) const {
   // No VMM outlasts a power cut, so neither need its record.
   writeDocument(folder / kRecordName, kRecordFormat,

@@ -15,6 +15,7 @@ struct MachineRecord {
 
   // These block.
   static std::optional<MachineRecord> read(const fs::path& folder);
+  static void move(const fs::path& from, const fs::path& to);
   void write(const fs::path& folder) const;
   // Also removes the cgroup.
   void erase(const fs::path& folder) const;

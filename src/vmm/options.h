@@ -38,6 +38,7 @@ struct Options {
   std::string jailerPath;  // Empty: "jailer", beside Firecracker or else in PATH.
   UidRange jailUids;
   DiskLimits diskLimits;
+  bool startsAhead = true;
 };
 
 }  // namespace sandlot::vmm

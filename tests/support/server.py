@@ -229,11 +229,27 @@ class Server:
         if self.process and self.process.poll() is None:
             self._descendants.update(psutil.Process(self.process.pid).children(recursive=True))
 
+    def spares(self):
+        """The VMMs that it has started ahead of need."""
+        return set(filter(None, map(recorded_vmm, self.visible_data_dir.glob("spares/*/vm.json"))))
+
+    def _own_spares(self):
+        def all_recorded():
+            folders = self.visible_data_dir.glob("spares/*")
+            return all(names_a_process(folder / "vm.json") for folder in folders)
+
+        if not self.process or self.process.poll() is not None:
+            return set()
+        until(all_recorded, "each spare VMM to be on record")
+        return self.spares()
+
     def other_processes(self):
-        """The living processes that it started, under this start or an earlier one."""
+        """The living processes that it started, under this start or an earlier one. The spare VMMs
+        of a server that runs count as part of it."""
         self._remember_descendants()
         found = self._descendants | set(host.processes_using(self.data_dir))
         server_pid = self.process and self.process.pid
+        found -= self._own_spares()
         return {
             process for process in found if process.pid != server_pid and host.is_alive(process)
         }
@@ -258,6 +274,12 @@ class Server:
             self.http.close()
             Server.open_servers.remove(self)
             shutil.rmtree(self.folder)
+
+
+def names_a_process(record):
+    with contextlib.suppress(OSError, ValueError):
+        return json.loads(record.read_text())["pid"] != 0
+    return False
 
 
 def recorded_vmm(record):

@@ -5,6 +5,7 @@
 #include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
+#include "node/leftovers.h"
 #include "node/sandbox.h"
 
 namespace sandlot::node {
@@ -103,25 +104,7 @@ Pools::~Pools() {
   if (host_ != nullptr) host_->capacity.lendTo({});
 }
 
-Task<> Pools::sweep() {
-  const auto paths = co_await offload([&] {
-    makePrivateFolder(folder_);
-    return std::vector<fs::path>(fs::directory_iterator(folder_), {});
-  });
-  for (const fs::path& path : paths) {
-    // A link leads to a sandbox that has left the pool, and whose VMM may still use it.
-    const bool isLink = co_await offload([&] { return fs::is_symlink(path); });
-    if (!isLink) {
-      const vmm::MachineSpec spec{.id = path.filename(), .folder = path};
-      const auto guest = co_await Guest::adopt(spec);
-      if (guest) co_await guest->destroy();
-    }
-    co_await offload([&] {
-      std::error_code dangling;
-      if (!isLink || !fs::exists(path, dangling)) removeQuietly(path);
-    });
-  }
-}
+Task<> Pools::sweep() { return sweepLeftovers(folder_); }
 
 Task<> Pools::close() {
   setTargets({});

@@ -27,6 +27,11 @@ Task<> Capture::begin(Flush flush) {
   }
 }
 
+Task<> Capture::copyAhead(Guest& guest) {
+  const vmm::SavedFiles files = image::Snapshot::filesIn(source_.draft());
+  if (request_.withMemory) co_await guest.machine().prepareSave(files);
+}
+
 Task<> Capture::pauseAndSave(Guest& guest) {
   co_await guest.pause();
   vmm::Machine& machine = guest.machine();

@@ -21,6 +21,8 @@ class Capture {
   using Flush = std::function<Task<>()>;
 
   Task<> begin(Flush flush);
+  // Optional, after begin(): copies the memory of a VM that runs, so that the pause need not.
+  Task<> copyAhead(Guest& guest);
   // The caller resumes it.
   Task<> pauseAndSave(Guest& guest);
   // `machine` is null if there was no second part. Returns the bytes that the snapshot added.

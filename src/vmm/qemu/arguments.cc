@@ -21,15 +21,9 @@ void add(Arguments& arguments, std::string option, std::string value) {
 }
 
 void addDisk(Arguments& arguments, const std::string& name, const fs::path& path, bool writable) {
-  json::object file{{"driver", "file"},
-                    {"node-name", name},
-                    {"filename", path.string()},
-                    {"locking", "off"},
-                    {"read-only", !writable}};
-  if (writable) file["discard"] = "unmap";
-  add(arguments, "-blockdev", json::serialize(file));
+  add(arguments, "-blockdev", blockNode(name, path, writable));
   // By default a full host disk would freeze the VM without a word.
-  add(arguments, "-device", fmt::format("virtio-blk-device,drive={},werror=report", name));
+  add(arguments, "-device", fmt::format("virtio-blk-device,id={0},drive={0},werror=report", name));
 }
 
 Arguments commonArguments(const MachineSpec& spec, bool kvm) {
@@ -66,6 +60,16 @@ Arguments commonArguments(const MachineSpec& spec, bool kvm) {
 
 }  // namespace
 
+std::string blockNode(const std::string& name, const fs::path& path, bool writable) {
+  json::object file{{"driver", "file"},
+                    {"node-name", name},
+                    {"filename", path.string()},
+                    {"locking", "off"},
+                    {"read-only", !writable}};
+  if (writable) file["discard"] = "unmap";
+  return json::serialize(file);
+}
+
 Arguments bootArguments(const MachineSpec& spec, const BootSource& source, bool kvm) {
   std::string kernelLine = kernelArguments(spec, "serial") + " reboot=t no_timer_check";
   if (!kvm) {
@@ -73,6 +77,8 @@ Arguments bootArguments(const MachineSpec& spec, const BootSource& source, bool 
     kernelLine += fmt::format(" tsc_early_khz={} tsc=reliable mitigations=off", measureTscKhz());
     // The emulator caches translations by address, so random ones make each exec translate anew.
     kernelLine += " norandmaps";
+    // It also translates every branch that is taken, and these have some in each system call.
+    kernelLine += " audit=0 lsm=landlock,yama hardened_usercopy=off clearcpuid=smap";
   }
   Arguments arguments = commonArguments(spec, kvm);
   add(arguments, "-object",

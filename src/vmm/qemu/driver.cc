@@ -35,13 +35,43 @@ std::vector<Visible> programFiles(const fs::path& program, bool kvm) {
   return files;
 }
 
+// Takes a QEMU that waits for its VM through `steps`, or ends it.
+Task<std::unique_ptr<QemuMachine>> endIfFails(std::unique_ptr<QemuMachine> machine, Task<> steps) {
+  const auto failure = co_await attempt(std::move(steps));
+  if (!failure) co_return machine;
+  co_await machine->destroy();
+  throw Error(*failure);
+}
+
+class QemuSpare final : public Spare {
+ public:
+  explicit QemuSpare(std::unique_ptr<QemuMachine> machine) : machine_(std::move(machine)) {}
+
+  Task<std::unique_ptr<Machine>> restore(MachineSpec spec, SavedFiles files) override {
+    Task<> steps = moveAndLoad(*machine_, std::move(spec), std::move(files));
+    co_return co_await endIfFails(std::move(machine_), std::move(steps));
+  }
+
+  Task<> destroy() override { return machine_->destroy(); }
+
+ private:
+  static Task<> moveAndLoad(QemuMachine& machine, MachineSpec spec, SavedFiles files) {
+    co_await machine.moveTo(std::move(spec));
+    co_await machine.load(std::move(files));
+  }
+
+  std::unique_ptr<QemuMachine> machine_;
+};
+
 class QemuDriver final : public Driver {
  public:
-  QemuDriver(const fs::path& program, Confinement confinement, bool kvm, Cgroups cgroups)
+  QemuDriver(const fs::path& program, Confinement confinement, bool kvm, Cgroups cgroups,
+             bool startsAhead)
       : program_(program),
         programFiles_(programFiles(program, kvm)),
         confinement_(confinement),
         kvm_(kvm),
+        startsAhead_(startsAhead),
         cgroups_(std::move(cgroups)),
         platform_{.vmm = "qemu", .isolation = kvm ? "kvm" : "emulated", .cpu = hostCpu()} {}
 
@@ -84,19 +114,16 @@ class QemuDriver final : public Driver {
   }
 
   Task<std::unique_ptr<Machine>> restore(MachineSpec spec, SavedFiles files) override {
-    Fd memory;
-    Fd state;
-    Started started = co_await offload([&] {
-      memory = openFile(files.memory);
-      state = openFile(files.state);
-      return start(spec, restoreArguments(spec, kvm_), {});
-    });
-    const auto failure = co_await attempt(load(started, std::move(memory), std::move(state)));
-    if (failure) {
-      co_await started.machine->destroy();
-      throw Error(*failure);
-    }
-    co_return std::move(started.machine);
+    auto machine = co_await startEmpty(std::move(spec), files.memory);
+    Task<> loading = machine->load(std::move(files));
+    co_return co_await endIfFails(std::move(machine), std::move(loading));
+  }
+
+  bool startsSpares() const override { return startsAhead_; }
+
+  Task<std::unique_ptr<Spare>> startSpare(MachineSpec spec, fs::path memory) override {
+    auto machine = co_await startEmpty(std::move(spec), std::move(memory));
+    co_return std::make_unique<QemuSpare>(std::move(machine));
   }
 
  private:
@@ -105,10 +132,21 @@ class QemuDriver final : public Driver {
     Fd filter;
   };
 
-  static Task<> load(Started& started, Fd memory, Fd state) {
-    if (!started.filter) throw Error(Code::Internal, "QEMU did not start");
-    co_await supplyMemory(std::move(started.filter), std::move(memory));
-    co_await started.machine->load(std::move(state));
+  // A QEMU that has mapped its memory, and waits for its devices' state.
+  Task<std::unique_ptr<QemuMachine>> startEmpty(MachineSpec spec, fs::path memoryFile) const {
+    Fd memory;
+    Started started = co_await offload([&] {
+      memory = openFile(memoryFile);
+      return start(spec, restoreArguments(spec, kvm_), {});
+    });
+    Task<> steps = supplyAndWait(*started.machine, std::move(started.filter), std::move(memory));
+    co_return co_await endIfFails(std::move(started.machine), std::move(steps));
+  }
+
+  static Task<> supplyAndWait(QemuMachine& machine, Fd filter, Fd memory) {
+    if (!filter) throw Error(Code::Internal, "QEMU did not start");
+    co_await supplyMemory(std::move(filter), std::move(memory));
+    co_await machine.awaitStart();
   }
 
   Started start(const MachineSpec& spec, std::vector<std::string> arguments,
@@ -161,6 +199,7 @@ class QemuDriver final : public Driver {
   std::vector<Visible> programFiles_;
   Confinement confinement_;
   bool kvm_;
+  bool startsAhead_;
   Cgroups cgroups_;
   Platform platform_;
   SyscallFilter filter_;
@@ -180,7 +219,8 @@ Task<std::unique_ptr<Driver>> makeDriver(Options options, bool kvm, Cgroups cgro
   std::vector candidates{Confinement::Namespaces, Confinement::Landlock};
   if (options.confinement != Confinement::Auto) candidates = {options.confinement};
   for (const Confinement confinement : candidates) {
-    auto driver = std::make_unique<QemuDriver>(fs::canonical(*program), confinement, kvm, cgroups);
+    auto driver = std::make_unique<QemuDriver>(fs::canonical(*program), confinement, kvm, cgroups,
+                                               options.startsAhead);
     const auto failure = co_await attempt(driver->probe());
     if (!failure) co_return driver;
     failures += fmt::format("; {}", failure->what());

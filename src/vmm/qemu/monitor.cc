@@ -15,14 +15,19 @@ constexpr size_t kMessageLimit = 1 << 20;
 
 }  // namespace
 
+Task<> Monitor::connect() {
+  if (stream_) co_return;
+  Defer startAfresh([&] { disconnect(); });
+  stream_ = std::make_unique<FdStream>(connectUnix(socket_));
+  co_await receive();
+  co_await exchange("qmp_capabilities", "{}", -1);
+  startAfresh.dismiss();
+}
+
 Task<json::value> Monitor::execute(std::string_view command, std::string arguments,
                                    int descriptor) {
+  co_await connect();
   Defer startAfresh([&] { disconnect(); });
-  if (!stream_) {
-    stream_ = std::make_unique<FdStream>(connectUnix(socket_));
-    co_await receive();
-    co_await exchange("qmp_capabilities", "{}", -1);
-  }
   json::value result = co_await exchange(command, std::move(arguments), descriptor);
   startAfresh.dismiss();
   co_return result;

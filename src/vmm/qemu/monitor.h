@@ -10,6 +10,9 @@ class Monitor {
  public:
   explicit Monitor(fs::path socket) : socket_(std::move(socket)) {}
 
+  void moveTo(fs::path socket) { socket_ = std::move(socket); }
+  // Does nothing if it is connected.
+  Task<> connect();
   // `arguments` is a JSON object. A descriptor, if given, travels with the command.
   Task<json::value> execute(std::string_view command, std::string arguments = "{}",
                             int descriptor = -1);
