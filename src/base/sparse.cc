@@ -116,7 +116,8 @@ Fd createSparseFile(const fs::path& path, uint64_t size) {
   // A VM may still map a file of that name, so it is replaced and never truncated.
   unlink(path.c_str());
   Fd file = openFile(path, O_RDWR | O_CREAT | O_EXCL);
-  file.resize(size);
+  // After a truncation to nothing, even of an empty file, ext4 writes all of it out at its close.
+  if (size > 0) file.resize(size);
   return file;
 }
 
