@@ -13,6 +13,9 @@ using Arguments = std::vector<std::string>;
 // Emulation is slower with five-level paging, and far slower with the byte-wise copies that ERMS
 // and FSRM invite. Neither kind of guest may run guests of its own.
 constexpr const char* kEmulatedCpu = "max,la57=off,erms=off,fsrm=off,svm=off";
+// Room in MiB for the translated code of Python, Node.js and a compiler together. When it is full,
+// all of it is translated again. Only what is used takes memory.
+constexpr const char* kEmulator = "tcg,tb-size=160";
 constexpr const char* kKvmCpu = "host,vmx=off,svm=off";
 
 void add(Arguments& arguments, std::string option, std::string value) {
@@ -35,7 +38,7 @@ Arguments commonArguments(const MachineSpec& spec, bool kvm) {
       "microvm,pic=on,pit=on,rtc=on,usb=off,pcie=off,dump-guest-core=off,mem-merge=off,"
       "suppress-vmdesc=on,memory-backend=ram");
   add(arguments, "-global", "migration.send-configuration=off");
-  add(arguments, "-accel", kvm ? "kvm" : "tcg,tb-size=64");
+  add(arguments, "-accel", kvm ? "kvm" : kEmulator);
   add(arguments, "-cpu", kvm ? kKvmCpu : kEmulatedCpu);
   add(arguments, "-smp", std::to_string(spec.shape.vcpus));
   add(arguments, "-m", std::to_string(spec.shape.memoryMib));
