@@ -124,6 +124,23 @@ Task<> serve(const Services& services, http::Exchange& exchange, Destination des
   co_await send(exchange, std::move(reply));
 }
 
+std::vector<http::Route> listRoutes() {
+  const http::Router<Route> router = makeRouter();
+  std::vector<http::Route> listed;
+  for (const http::Route& route : router.routes()) {
+    const std::string service = route.pattern.substr(0, route.pattern.find('{'));
+    if (service == route.pattern) {
+      listed.push_back(route);
+      continue;
+    }
+    const auto methods = service.starts_with("/process") ? processMethods() : filesystemMethods();
+    for (const Method& method : methods) {
+      listed.push_back({route.method, service + std::string(method.name)});
+    }
+  }
+  return listed;
+}
+
 bool isSignedUrl(const http::Target& target) {
   return target.path == "/files" && target.parameter("signature");
 }

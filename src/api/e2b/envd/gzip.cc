@@ -3,6 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <array>
 #include <new>
 
 namespace sandlot::api::e2b::envd {
@@ -10,7 +11,7 @@ namespace {
 
 constexpr int kGzipWindow = MAX_WBITS + 16;
 constexpr int kMemoryLevel = 8;
-constexpr uInt kGrowth = 64 << 10;
+constexpr uInt kDeflatedPiece = 64 << 10;
 
 void destroy(z_stream* stream) {
   deflateEnd(stream);
@@ -30,13 +31,13 @@ std::string Compressor::add(std::string_view bytes) {
   stream_->next_in = reinterpret_cast<const Bytef*>(bytes.data());
   stream_->avail_in = static_cast<uInt>(bytes.size());
   std::string output;
+  std::array<char, kDeflatedPiece> piece;
   do {
-    output.resize(output.size() + kGrowth);
-    stream_->next_out = reinterpret_cast<Bytef*>(&output[output.size() - kGrowth]);
-    stream_->avail_out = kGrowth;
+    stream_->next_out = reinterpret_cast<Bytef*>(piece.data());
+    stream_->avail_out = kDeflatedPiece;
     deflate(stream_.get(), bytes.empty() ? Z_FINISH : Z_NO_FLUSH);
+    output.append(piece.data(), kDeflatedPiece - stream_->avail_out);
   } while (stream_->avail_out == 0);
-  output.resize(output.size() - stream_->avail_out);
   return output;
 }
 

@@ -61,10 +61,14 @@ void requirePlainJson(const http::Exchange& exchange, std::string_view type) {
                                    "are not supported",
                                    type));
   }
+}
+
+void requireUncompressed(const http::Exchange& exchange) {
   for (const auto* header : {"Content-Encoding", "Connect-Content-Encoding"}) {
     const std::string_view encoding = exchange.header(header);
-    if (encoding.empty() || encoding == "identity") continue;
-    throw Refusal(415, "compressed messages are not supported; send them as they are");
+    if (encoding.empty() || lowerCase(encoding) == "identity") continue;
+    throw rpcError("unimplemented",
+                   "compressed messages are not supported; the only encoding is identity");
   }
 }
 
@@ -110,6 +114,7 @@ Task<Reply> serveUnary(UnaryHandler handler, http::Exchange& exchange, Guest gue
   requirePlainJson(exchange, kJson);
   Reply reply{200, std::string(kJson)};
   try {
+    requireUncompressed(exchange);
     reply.body = co_await answerUnary(handler, guest, exchange);
   } catch (const std::exception&) {
     const json::object failure = describeFailure(guest.user);
@@ -123,10 +128,25 @@ Task<Reply> serveStream(StreamHandler handler, http::Exchange& exchange, Guest g
   RpcStream stream(exchange);
   json::object ending;
   try {
+    requireUncompressed(exchange);
     co_await handler(guest, stream);
   } catch (const std::exception&) {
     ending["error"] = describeFailure(guest.user);
   }
+  co_await stream.end(ending);
+  co_return Reply();
+}
+
+// In the form that the client reads, or it would report the code "unknown".
+Task<Reply> refuseMethod(std::string name, http::Exchange& exchange) {
+  const json::object failure = toRpcJson(
+      rpcError("unimplemented", fmt::format("the method {} is not supported", quote(name))));
+  if (exchange.request().headers.mediaType() != RpcStream::kContentType) {
+    co_return jsonReply(statusOf("unimplemented"), failure);
+  }
+  RpcStream stream(exchange);
+  json::object ending;
+  ending["error"] = failure;
   co_await stream.end(ending);
   co_return Reply();
 }
@@ -136,9 +156,7 @@ Task<Reply> serveStream(StreamHandler handler, http::Exchange& exchange, Guest g
 Task<Reply> serveRpc(std::span<const Method> methods, std::string_view name,
                      http::Exchange& exchange, link::Agent agent) {
   const auto method = std::ranges::find(methods, name, &Method::name);
-  if (method == methods.end()) {
-    throw Refusal(501, fmt::format("the method {} is not supported", quote(name)));
-  }
+  if (method == methods.end()) return refuseMethod(std::string(name), exchange);
   Guest guest{std::move(agent), userOf(exchange)};
   return method->unary != nullptr ? serveUnary(method->unary, exchange, std::move(guest))
                                   : serveStream(method->stream, exchange, std::move(guest));
