@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "base/ids.h"
+#include "link/host/starting.h"
 
 namespace sandlot::control {
 namespace {
@@ -133,7 +134,14 @@ class ProcessRun {
     link::Command command = commandOf(session);
     command.openStdin = feeds || (command.openStdin && options.writer);
     command.holdOutput = true;
-    const uint32_t pid = co_await agent.start(std::move(command));
+    uint32_t pid = 0;
+    if (options.isOnlyStream && options.cursor == 0) {
+      link::Started started = co_await link::startAndRead(agent, std::move(command), id_);
+      pid = started.pid;
+      reader_ = std::move(started.output);
+    } else {
+      pid = co_await agent.start(std::move(command));
+    }
     outcome["pid"] = pid;
     if (feeds) outcome[kFeeder] = thisServer();
   }
@@ -146,13 +154,13 @@ class ProcessRun {
     }
     // Under the session's name, a client that returns after a restart is still the lossless reader.
     const std::string name = attachment_->options().isOnlyStream ? id_ : "";
-    const std::shared_ptr reader = attachment_->agent().readOutput(id_, cursor, name);
-    attachment_->markStarted([reader] { reader->cancel(); });
+    if (!reader_) reader_ = attachment_->agent().readOutput(id_, cursor, name);
+    attachment_->markStarted([reader = reader_] { reader->cancel(); });
     bool truncated = false;
     bool gapPending = false;
     uint64_t delivered = 0;
     while (true) {
-      link::OutputEvent output = co_await attachment_->nextFrom<link::OutputEvent>(*reader);
+      link::OutputEvent output = co_await attachment_->nextFrom<link::OutputEvent>(*reader_);
       if (std::holds_alternative<link::OutputGap>(output)) {
         truncated = true;
         // In mid-stream more is sure to follow, and shows where the gap ends.
@@ -178,6 +186,7 @@ class ProcessRun {
   store::Database& database_;
   std::shared_ptr<Attachment> attachment_;
   std::string id_;
+  std::shared_ptr<link::OutputReader> reader_;
 };
 
 }  // namespace

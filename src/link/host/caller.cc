@@ -76,13 +76,17 @@ Task<> tell(Call call) { co_await askBytes(std::move(call)); }
 
 void tellInBackground(Call call) { spawn(quietly(tell(std::move(call)))); }
 
+Task<> Subscription::open() {
+  const Call call = makeCall_();
+  channel_ = co_await begin(call);
+  if (cancelled_) cancel();
+}
+
 Task<std::optional<std::string>> Subscription::next(Duration patience) {
   const Deadline deadline = after(patience);
   while (!cancelled_) {
     if (!channel_) {
-      const Call call = makeCall_();
-      channel_ = co_await begin(call);
-      if (cancelled_) cancel();
+      co_await open();
       continue;
     }
     const auto channel = channel_;

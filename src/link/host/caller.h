@@ -59,6 +59,8 @@ class Subscription {
  public:
   explicit Subscription(std::function<Call()> makeCall) : makeCall_(std::move(makeCall)) {}
 
+  // Makes the request now, and not at the first next().
+  Task<> open();
   // Waits `patience` at most. After a failure it can be called again.
   Task<std::optional<std::string>> next(Duration patience = Duration::max());
   // Sends a message on the present channel, if there is one. An interruption loses it.

@@ -1,5 +1,7 @@
+#include "base/defer.h"
 #include "link/host/agent.h"
 #include "link/host/caller.h"
+#include "link/host/starting.h"
 
 namespace sandlot::link {
 namespace {
@@ -22,7 +24,7 @@ class ResumingReader final : public OutputReader {
     if (subscription_.cancelled()) throwCancelled();
     delivered_ = returned_.after;
     if (unacknowledged_ >= acknowledgeEvery_) co_await acknowledge();
-    const auto body = co_await subscription_.next();
+    const auto body = co_await nextBody();
     if (!body) throwMalformed();
     const auto message = decode<OutputMessage>(*body);
     if (message.exit) {
@@ -46,7 +48,28 @@ class ResumingReader final : public OutputReader {
     tellInBackground(makeCall(agent_, Method::ReleaseOutput, cursor));
   }
 
+  // While its process is still being started. If this fails, next() asks again.
+  Task<> askEarly() {
+    askedEarly_ = true;
+    co_await attempt(subscription_.open());
+  }
+
+  // Leaves the hold as it is, for another try at the start.
+  void withdraw() { subscription_.cancel(); }
+
  private:
+  Task<std::optional<std::string>> nextBody() {
+    if (std::exchange(askedEarly_, false)) {
+      try {
+        co_return co_await subscription_.next();
+      } catch (const Error& error) {
+        // The question can overtake a long command.
+        if (error.code() != Code::NotFound) throw;
+      }
+    }
+    co_return co_await subscription_.next();
+  }
+
   Task<> acknowledge() {
     unacknowledged_ = 0;
     return subscription_.offer(encode(Number{delivered_.value_or(0)}));
@@ -57,11 +80,38 @@ class ResumingReader final : public OutputReader {
   std::optional<uint64_t> delivered_;  // Up to the last one that the caller has dealt with.
   size_t acknowledgeEvery_;
   size_t unacknowledged_ = 0;
+  bool askedEarly_ = false;
   std::optional<Exit> exit_;
   Subscription subscription_{[this] { return makeCall(agent_, Method::ReadOutput, returned_); }};
 };
 
+Task<> startInto(Agent agent, Command command, uint32_t& pid) {
+  pid = co_await agent.start(std::move(command));
+}
+
+Task<Started> startWithReader(Agent agent, Command command, std::optional<uint64_t> sequence,
+                              std::string name) {
+  auto reader = std::make_unique<ResumingReader>(agent, command.id, sequence, std::move(name));
+  Started started;
+  std::vector<Task<>> requests;
+  requests.push_back(startInto(agent, std::move(command), started.pid));
+  requests.push_back(reader->askEarly());
+  Defer withdraw([&] { reader->withdraw(); });
+  co_await allOf(std::move(requests));
+  withdraw.dismiss();
+  started.output = std::move(reader);
+  co_return started;
+}
+
 }  // namespace
+
+Task<Started> startAndRead(Agent agent, Command command, std::string readerName) {
+  return startWithReader(std::move(agent), std::move(command), 0, std::move(readerName));
+}
+
+Task<Started> startAndReadUndelivered(Agent agent, Command command) {
+  return startWithReader(std::move(agent), std::move(command), std::nullopt, "");
+}
 
 std::unique_ptr<OutputReader> Agent::readOutput(std::string id, uint64_t sequence,
                                                 std::string name) const {

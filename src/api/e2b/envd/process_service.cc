@@ -10,6 +10,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "link/host/abandonable.h"
+#include "link/host/starting.h"
 
 namespace sandlot::api::e2b::envd {
 namespace {
@@ -127,13 +128,12 @@ Task<> relayOutput(link::OutputReader& reader, RpcStream& stream, bool terminal,
   }
 }
 
-Task<> follow(const Guest& guest, RpcStream& stream, const link::ProcessInfo& process,
+Task<> follow(link::OutputReader& reader, RpcStream& stream, const link::ProcessInfo& process,
               Listener listener) {
-  const auto reader = guest.agent.readUndeliveredOutput(process.command.id);
   const std::string started = fmt::format(R"({{"event":{{"start":{{"pid":{}}}}}}})", process.pid);
   co_await stream.send(started);
-  const std::function<void()> cancel = [&] { reader->cancel(); };
-  Task<> relay = relayOutput(*reader, stream, process.command.terminal.has_value(), listener);
+  const std::function<void()> cancel = [&] { reader.cancel(); };
+  Task<> relay = relayOutput(reader, stream, process.command.terminal.has_value(), listener);
   co_await stream.supervise(std::move(relay), cancel, kKeepAliveEvent);
 }
 
@@ -147,14 +147,17 @@ Task<> start(const Guest& guest, RpcStream& stream) {
     process.command.timeout = std::chrono::ceil<Duration>(deadline - Deadline::clock::now());
     if (process.command.timeout <= 0s) throw deadlineExceeded();
   }
-  process.pid = co_await guest.agent.start(process.command);
-  co_await follow(guest, stream, process, Listener::Starter);
+  const link::Started started =
+      co_await link::startAndReadUndelivered(guest.agent, process.command);
+  process.pid = started.pid;
+  co_await follow(*started.output, stream, process, Listener::Starter);
 }
 
 Task<> connect(const Guest& guest, RpcStream& stream) {
   const json::value message = co_await stream.receiveOnly();
   const link::ProcessInfo process = co_await findSelected(guest, message);
-  co_await follow(guest, stream, process, Listener::Other);
+  const auto reader = guest.agent.readUndeliveredOutput(process.command.id);
+  co_await follow(*reader, stream, process, Listener::Other);
 }
 
 Task<> relayInput(Guest guest, RpcStream& stream) {
