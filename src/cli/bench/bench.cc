@@ -1,20 +1,16 @@
 #include "cli/bench/bench.h"
 
-#include <algorithm>
-#include <cmath>
+#include <fmt/format.h>
 
+#include <algorithm>
+
+#include "base/descriptor_limit.h"
 #include "base/scratch_folder.h"
 #include "base/text.h"
-#include "cli/bench/create.h"
-#include "cli/bench/download.h"
-#include "cli/bench/fleet.h"
-#include "cli/bench/fork.h"
-#include "cli/bench/interpreter.h"
-#include "cli/bench/pooled.h"
-#include "cli/bench/rebuild.h"
+#include "cli/bench/cases.h"
+#include "cli/bench/report.h"
 #include "cli/output.h"
 #include "vmm/drivers.h"
-#include "vmm/host.h"
 
 namespace sandlot::cli {
 namespace {
@@ -22,75 +18,50 @@ namespace {
 struct NamedCase {
   std::string_view name;
   BenchCase* measure;
-  bool onlyIfNamed = false;  // It takes minutes.
+  bool onlyIfNamed = false;
+  std::string_view unlessNamed;  // A case that gives the same rows.
 };
 
+// The last three keep what those names have always measured.
 constexpr NamedCase kCases[] = {
     {"create", benchCreate},
+    {"pooled", benchPooled},
+    {"exec", benchExec},
+    {"burst", benchBurst},
     {"fork", benchFork},
-    {"fork-disk", benchForkWithDisk, true},
-    {"pool", benchPooled},
+    {"wake", benchWake},
+    {"snapshot_pause", benchSnapshotPause},
+    {"snapshot_size", benchSnapshotSize},
+    {"stream", benchStream},
+    {"memory", benchMemory},
+    {"loaded", benchLoaded},
+    {"idle", benchIdle},
+    {"open_streams", benchOpenStreams},
+    {"envd", benchEnvd},
     {"interpreter", benchInterpreter},
     {"download", benchDownload},
     {"rebuild", benchRebuild},
     {"fleet", benchFleet},
+    {"fork-disk", benchForkWithDisk, true},
+    {"create", benchMemoryOfFew, true, "memory"},
+    {"fork", benchSnapshotPause, true, "snapshot_pause"},
+    {"pool", benchPooled, true, "pooled"},
 };
 
-// By the nearest rank.
-double percentile(std::vector<double> values, double share) {
-  std::ranges::sort(values);
-  return values.at(static_cast<size_t>(std::ceil(share * static_cast<double>(values.size()))) - 1);
+bool isChosen(const NamedCase& each, const std::set<std::string>& names) {
+  if (names.empty()) return !each.onlyIfNamed;
+  return names.contains(std::string(each.name)) && !names.contains(std::string(each.unlessNamed));
 }
 
-double ratioOf(const Comparison& row) {
-  return percentile(row.measured, 0.5) / percentile(row.baseline, 0.5);
-}
-
-json::object spreadJson(const std::vector<double>& values) {
-  return {{"p50", percentile(values, 0.5)},
-          {"p95", percentile(values, 0.95)},
-          {"p99", percentile(values, 0.99)}};
-}
-
-std::string spreadText(const std::vector<double>& values) {
-  if (values.size() == 1) return fmt::format("{:.1f}", values.front());
-  return fmt::format("{:.1f} / {:.1f} / {:.1f}", percentile(values, 0.5), percentile(values, 0.95),
-                     percentile(values, 0.99));
-}
-
-json::object toJson(const vmm::Platform& platform, int rounds,
-                    const std::vector<Comparison>& rows) {
-  json::object ratios;
-  json::object cases;
-  for (const Comparison& row : rows) {
-    ratios[row.key] = ratioOf(row);
-    cases[row.key] = {{"title", row.title},
-                      {"unit", row.unit},
-                      {"measured", spreadJson(row.measured)},
-                      {"baseline", spreadJson(row.baseline)}};
+// A mistake must not show only after minutes of measuring.
+void checkBenchOptions(const BenchOptions& options) {
+  if (options.scalePercent > 100) {
+    throw Error(Code::InvalidRequest, "--scale is a percentage, from 1 to 100");
   }
-  return {{"vmm", platform.vmm},
-          {"vmm_version", platform.version},
-          {"isolation", platform.isolation},
-          {"hardware",
-           {{"cpu", platform.cpu},
-            {"cpus", vmm::hostCpuCount()},
-            {"memory_mib", vmm::hostMemoryMib()}}},
-          {"rounds", rounds},
-          {"ratios", ratios},
-          {"cases", cases}};
-}
-
-std::string toText(const vmm::Platform& platform, int rounds, const std::vector<Comparison>& rows) {
-  std::vector<std::vector<std::string>> table{{"CASE", "UNIT", "MEASURED", "BASELINE", "RATIO"}};
-  for (const Comparison& row : rows) {
-    table.push_back({row.title, row.unit, spreadText(row.measured), spreadText(row.baseline),
-                     fmt::format("{:.2f}", ratioOf(row))});
+  if (!options.envd.empty() && !fs::is_regular_file(options.envd)) {
+    throw Error(Code::InvalidRequest,
+                "--envd must name envd's binary, and " + quote(options.envd) + " is not a file");
   }
-  return fmt::format("{} {}, isolation {}; {}, {} CPUs; p50 / p95 / p99 of {} rounds\n\n",
-                     platform.vmm, platform.version, platform.isolation, platform.cpu,
-                     vmm::hostCpuCount(), rounds) +
-         formatTable(table);
 }
 
 Task<> noteInterruption(std::shared_ptr<BenchRun> run) {
@@ -102,7 +73,9 @@ Task<> noteInterruption(std::shared_ptr<BenchRun> run) {
 
 std::string benchCaseNames() {
   std::vector<std::string_view> names;
-  for (const NamedCase& each : kCases) names.push_back(each.name);
+  for (const NamedCase& each : kCases) {
+    if (std::ranges::count(names, each.name) == 0) names.push_back(each.name);
+  }
   return fmt::to_string(fmt::join(names, ", "));
 }
 
@@ -114,6 +87,8 @@ void BenchOptions::select(const std::string& name) {
 }
 
 Task<int> bench(Settings settings, BenchOptions options, bool asJson) {
+  checkBenchOptions(options);
+  raiseDescriptorLimit();
   settings.cacheDir = fs::absolute(settings.cacheDir);
   fs::create_directories(settings.cacheDir);
   const vmm::Cgroups none;
@@ -121,22 +96,24 @@ Task<int> bench(Settings settings, BenchOptions options, bool asJson) {
   const auto run = std::make_shared<BenchRun>();
   run->settings = settings;
   run->rounds = options.rounds;
+  run->scalePercent = options.scalePercent;
   run->postgresUrl = options.postgresUrl;
+  run->envd = options.envd;
   spawn(noteInterruption(run));
 
-  std::vector<Comparison> rows;
+  Comparisons rows;
   for (const NamedCase& each : kCases) {
-    if (options.cases.empty() ? each.onlyIfNamed : !options.cases.contains(std::string(each.name)))
-      continue;
-    complain(fmt::format("measuring {}", each.name));
+    if (!isChosen(each, options.cases)) continue;
+    complain(fmt::format("measuring {}", each.unlessNamed.empty() ? each.name : each.unlessNamed));
     // In the cache, so that all sides link the very same snapshot.
     const ScratchFolder scratch(settings.cacheDir);
     run->folder = scratch.path();
-    const std::vector<Comparison> found = co_await each.measure(*run);
+    const Comparisons found = co_await each.measure(*run);
     rows.insert(rows.end(), found.begin(), found.end());
   }
-  if (asJson) printJson(toJson(choice.driver->platform(), options.rounds, rows));
-  if (!asJson) print(toText(choice.driver->platform(), options.rounds, rows));
+  const vmm::Platform& platform = choice.driver->platform();
+  if (asJson) printJson(reportAsJson(platform, *run, rows));
+  if (!asJson) print(reportAsText(platform, *run, rows));
   co_return 0;
 }
 

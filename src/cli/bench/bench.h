@@ -9,8 +9,10 @@ namespace sandlot::cli {
 
 struct BenchOptions {
   int rounds = 10;
+  int scalePercent = 100;       // Of the usual counts and sizes.
   std::set<std::string> cases;  // Empty: all but the longest.
   std::string postgresUrl;      // Where the fleet case may make schemas.
+  std::string envd;             // The path of E2B's agent, for the case of that name.
 
   // Throws unless there is such a case.
   void select(const std::string& name);

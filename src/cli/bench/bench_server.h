@@ -3,7 +3,7 @@
 #include "base/process.h"
 #include "base/stream.h"
 #include "cli/api_client.h"
-#include "cli/bench/case.h"
+#include "cli/bench/runner.h"
 
 namespace sandlot::cli {
 
@@ -11,15 +11,15 @@ namespace sandlot::cli {
 // no warm pool unless it is given one.
 class BenchServer {
  public:
-  struct Output {
-    std::string text;       // Standard output.
-    Deadline firstArrived;  // When the first of it did.
-  };
-
   using Work = std::function<Task<>(BenchServer&)>;
-  // Starts one on `run`'s folder for `work`, and then deletes its sandboxes and ends it. `tables`
+  // Starts one in `run`'s folder for `work`, and then deletes its sandboxes and ends it. `tables`
   // is more TOML for its configuration.
   static Task<> serve(const BenchRun& run, std::string tables, const Work& work);
+  static Task<> serveOn(const BenchRun& run, fs::path folder, std::string tables, const Work& work);
+
+  // Has `measure` make its rows with such a server.
+  using Measure = Task<>(const BenchRun&, BenchServer&, Comparisons&);
+  static Task<Comparisons> measure(const BenchRun& run, Measure* measure);
 
   // Returns once it is ready. The caller must stop it.
   static Task<std::unique_ptr<BenchServer>> start(fs::path folder, std::string configuration);
@@ -29,19 +29,23 @@ class BenchServer {
 
   ApiClient& api() { return api_; }
   const ServerAddress& address() const { return address_; }
-  const fs::path& folder() const { return folder_; }
   pid_t pid() const { return process_->pid(); }
+  pid_t vmmOf(const std::string& id) const;
 
   // Returns the id.
   Task<std::string> create(json::object request);
   Task<std::string> create();
-  // Waits for the command's end, and throws unless it succeeded.
-  Task<Output> run(std::string id, std::vector<std::string> command);
-  // Runs kBenchCommand, and returns the milliseconds from `start` to its output, which it checks.
+  // Its commands' output is streamed.
+  Runner runnerIn(std::string id);
+  // Returns the standard output.
+  Task<std::string> run(std::string id, std::string script);
   Task<double> greet(std::string id, Deadline start);
+  // Leaves those that are suspended, since they are only files.
   Task<> deleteAll();
 
  private:
+  Task<> stream(std::string id, std::string script, OutputSink sink);
+
   std::shared_ptr<Process> process_;
   fs::path folder_;
   ServerAddress address_;

@@ -1,101 +1,99 @@
-#include "cli/bench/create.h"
+// The cases that start VMs, through a server and without one.
 
-#include "base/text.h"
-#include "cli/bench/bench_server.h"
+#include <fmt/format.h>
+
+#include "cli/bench/cases.h"
+#include "cli/bench/host_usage.h"
 #include "cli/bench/subject.h"
-#include "vmm/launch.h"
+#include "vmm/host.h"
 
 namespace sandlot::cli {
 namespace {
 
-constexpr int kIdleSandboxes = 20;
+constexpr int kBurstSize = 20;
+constexpr int kMostBurstRounds = 5;
+constexpr int kIdleSandboxes = 100;
+constexpr int kFewIdleSandboxes = 20;
 
-class Served final : public Subject {
- public:
-  explicit Served(BenchServer& server) : server_(server) {}
-
-  Task<double> createAndRun() override {
-    const Deadline start = Deadline::clock::now();
-    const std::string id = co_await server_.create();
-    ids_.push_back(id);
-    co_return co_await server_.greet(id, start);
-  }
-
-  Task<std::vector<pid_t>> processes() override {
-    std::vector<pid_t> pids{server_.pid()};
-    for (const std::string& id : ids_) {
-      pids.push_back(
-          vmm::MachineRecord::read(server_.folder() / "sandboxes" / id).value().process.pid);
-    }
-    co_return pids;
-  }
-
-  Task<> deleteAll() override {
-    ids_.clear();
-    return server_.deleteAll();
-  }
-
- private:
-  BenchServer& server_;
-  std::vector<std::string> ids_;
-};
-
-// Round 0 fills the host's caches and is not counted. Who goes first alternates.
-Task<Comparison> timeCreates(const BenchRun& run, Subject& served, Subject& bare) {
-  Comparison row{"create", "create to first output / a bare VM's", "ms"};
-  Subject* order[] = {&served, &bare};
-  for (int round = 0; round <= run.rounds; ++round) {
-    for (Subject* side : order) {
-      run.stopIfInterrupted();
-      const double taken = co_await side->createAndRun();
-      if (round > 0) (side == &served ? row.measured : row.baseline).push_back(taken);
-      co_await side->deleteAll();
-    }
-    std::swap(order[0], order[1]);
-  }
-  co_return row;
+Task<> createAndGreet(Subject& side, Deadline start, double& latest) {
+  const Runner runner = co_await side.create();
+  const double taken = co_await greet(runner, start);
+  latest = std::max(latest, taken);
 }
 
-// The proportional set size counts a page that several processes share once in all.
-Task<double> weighIdle(const BenchRun& run, Subject& side) {
-  for (int count = 0; count < kIdleSandboxes; ++count) {
+// Returns the milliseconds to the last output. They must have been prepared.
+Task<double> createAtOnce(Subject& side, int count) {
+  double latest = 0;
+  const Deadline start = Deadline::clock::now();
+  std::vector<Task<>> creates;
+  for (int number = 0; number < count; ++number) {
+    creates.push_back(createAndGreet(side, start, latest));
+  }
+  co_await allOf(std::move(creates));
+  co_return latest;
+}
+
+Task<> timeCreates(int count, int rounds, const BenchRun& run, Subjects sides, Comparison& row) {
+  for (const Turn turn : turnsOf(rounds)) {
+    Subject& side = sides.of(turn);
+    const int wanted = turn.counts ? count : 1;
+    co_await side.prepare(wanted);
+    co_await run.awaitSpare();
+    const double taken = co_await createAtOnce(side, wanted);
+    turn.record(row, taken);
+    co_await side.deleteAll();
+  }
+}
+
+Task<double> weighIdle(const BenchRun& run, Subject& side, int count) {
+  co_await side.prepare(count);
+  const auto cpus = static_cast<int>(vmm::hostCpuCount());
+  for (int left = count; left > 0; left -= cpus) {
     run.stopIfInterrupted();
-    co_await side.createAndRun();
+    co_await createAtOnce(side, std::min(left, cpus));
   }
-  const std::vector<pid_t> pids = co_await side.processes();
-  uint64_t kib = 0;
-  for (const pid_t pid : pids) {
-    kib += numberFieldOf(readFile(fmt::format("/proc/{}/smaps_rollup", pid)), "Pss");
-  }
+  co_await run.awaitSpare();
+  double mib = 0;
+  for (const pid_t pid : side.processes()) mib += proportionalMib(pid);
   co_await side.deleteAll();
-  co_return static_cast<double>(kib) / 1024 / kIdleSandboxes;
+  co_return mib / count;
 }
 
-Task<> measureCreates(const BenchRun& run, BenchServer& server, Subject& bare,
-                      std::vector<Comparison>& rows) {
-  Served served(server);
-  rows.push_back(co_await timeCreates(run, served, bare));
-  const double servedMib = co_await weighIdle(run, served);
-  const double bareMib = co_await weighIdle(run, bare);
-  rows.push_back({"memory",
-                  fmt::format("memory of each of {} idle sandboxes / a bare VM's", kIdleSandboxes),
-                  "MiB",
-                  {servedMib},
-                  {bareMib}});
+// One after the other, or the sides would share pages.
+Task<> weighBoth(int count, const BenchRun& run, Subjects sides, Comparison& row) {
+  const double served = co_await weighIdle(run, sides.served, count);
+  const double bare = co_await weighIdle(run, sides.bare, count);
+  row.note = "proportional set sizes, without the one spare VMM that each side keeps";
+  row.measured = {served};
+  row.baseline = {bare};
+}
+
+Task<Comparisons> compareMemory(const BenchRun& run, int count) {
+  const std::string title =
+      fmt::format("memory of each of {} idle sandboxes, server included / a bare VM's", count);
+  return compareWithBare(run, {"memory", title, "MiB"}, std::bind_front(weighBoth, count));
 }
 
 }  // namespace
 
-Task<std::vector<Comparison>> benchCreate(const BenchRun& run) {
-  const auto bare = co_await startBare(run.settings, run.folder / "bare");
-  std::vector<Comparison> rows;
-  const BenchServer::Work work = [&](BenchServer& server) {
-    return measureCreates(run, server, *bare, rows);
-  };
-  const auto failure = co_await attempt(BenchServer::serve(run, "", work));
-  co_await attempt(bare->deleteAll());
-  if (failure) throw Error(*failure);
-  co_return rows;
+Task<Comparisons> benchCreate(const BenchRun& run) {
+  return compareWithBare(run, {"create", "create to first output / a bare VM's", "ms"},
+                         std::bind_front(timeCreates, 1, run.rounds));
+}
+
+Task<Comparisons> benchBurst(const BenchRun& run) {
+  const int count = run.scaled(kBurstSize);
+  const int rounds = std::min(run.rounds, kMostBurstRounds);
+  const std::string title = fmt::format("{} creates at once, to the last output / bare VMs", count);
+  return compareWithBare(run, {"burst", title, "ms"}, std::bind_front(timeCreates, count, rounds));
+}
+
+Task<Comparisons> benchMemory(const BenchRun& run) {
+  return compareMemory(run, run.scaled(kIdleSandboxes));
+}
+
+Task<Comparisons> benchMemoryOfFew(const BenchRun& run) {
+  return compareMemory(run, run.scaled(kFewIdleSandboxes));
 }
 
 }  // namespace sandlot::cli

@@ -1,7 +1,7 @@
-#include "cli/bench/download.h"
-
 #include "base/defer.h"
 #include "cli/bench/bench_server.h"
+#include "cli/bench/cases.h"
+#include "cli/output.h"
 #include "http/tcp.h"
 
 namespace sandlot::cli {
@@ -77,30 +77,24 @@ Task<double> transfer(http::Client& client, const json::value& session, bool thr
   co_return kSize / millisecondsSince(start) / 1000;
 }
 
-// Round 0 warms both paths and is not counted.
 Task<> measureDownloads(const BenchRun& run, BenchServer& server, Comparison& row) {
   const std::string id = co_await server.create();
-  const std::vector<std::string> sink{"python3", "-c", kSink, std::to_string(kGuestPort),
-                                      std::to_string(kSize)};
+  const std::string sink = fmt::format("python3 -c {} {} {}", shellQuote(kSink), kGuestPort, kSize);
   co_await server.run(id, sink);
   const json::value request{{"port", kGuestPort}, {"protocol", "http"}};
   http::Client client(http::Url::parse(server.address().dataUrl));
-  for (int round = 0; round <= run.rounds; ++round) {
+  for (const Turn turn : turnsOf(run.rounds)) {
     run.stopIfInterrupted();
     const json::value session =
         co_await server.api().send("POST", "/sandboxes/" + id + "/port-sessions", request);
-    const bool egressFirst = round % 2 == 0;
-    const double first = co_await transfer(client, session, egressFirst);
-    const double second = co_await transfer(client, session, !egressFirst);
-    if (round == 0) continue;
-    row.measured.push_back(egressFirst ? first : second);
-    row.baseline.push_back(egressFirst ? second : first);
+    const double rate = co_await transfer(client, session, turn.isMeasured);
+    turn.record(row, rate);
   }
 }
 
 }  // namespace
 
-Task<std::vector<Comparison>> benchDownload(const BenchRun& run) {
+Task<Comparisons> benchDownload(const BenchRun& run) {
   const http::Endpoint loopback{"127.0.0.1", 0};
   Fd socket = co_await http::listenTcp(loopback);
   const std::string tables =
@@ -110,7 +104,7 @@ Task<std::vector<Comparison>> benchDownload(const BenchRun& run) {
   const Defer stop([&] { listener->close(); });
   spawn(serveUntilClosed(listener));
 
-  std::vector<Comparison> rows{
+  Comparisons rows{
       {"download", "download through egress / the same bytes to a guest's port", "MB/s"}};
   const BenchServer::Work work = [&](BenchServer& server) {
     return measureDownloads(run, server, rows[0]);

@@ -1,9 +1,8 @@
-#include "cli/bench/fleet.h"
-
 #include "base/crypto.h"
 #include "base/defer.h"
 #include "base/text.h"
 #include "cli/bench/bench_server.h"
+#include "cli/bench/cases.h"
 #include "cli/bench/simulated_fleet.h"
 #include "cli/output.h"
 
@@ -82,8 +81,8 @@ Task<> measureFleets(const BenchRun& run, std::span<FleetSide> sides) {
 
 }  // namespace
 
-Task<std::vector<Comparison>> benchFleet(const BenchRun& run) {
-  std::vector<Comparison> rows;
+Task<Comparisons> benchFleet(const BenchRun& run) {
+  Comparisons rows;
   if (run.postgresUrl.empty()) {
     complain("skipping fleet: it needs --postgres URL");
     co_return rows;

@@ -1,21 +1,23 @@
-#include "cli/bench/fork.h"
-
 #include <fmt/format.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/vfs.h>
 
+#include "base/ids.h"
 #include "base/sparse.h"
 #include "cli/bench/bench_server.h"
+#include "cli/bench/cases.h"
 #include "cli/bench/fork_pause.h"
 
 namespace sandlot::cli {
 namespace {
 
 constexpr int kMostRoundsWithDisk = 3;
+constexpr int kSmallMemoryMib = 512;
+constexpr int kLargeMemoryMib = 4096;
 
-const std::string kChangeMemory = "head -c 16M /dev/urandom >/dev/shm/changed";
+const std::string kChangeMemory = "set -e; head -c 16M /dev/urandom >/dev/shm/changed";
 // Past the guest's page cache, so that it is the disk that changes and not the memory too.
 const std::string kFillDisk =
     kChangeMemory +
@@ -38,95 +40,154 @@ std::string describeFileSystem(const fs::path& folder) {
                      ioctl(to.get(), FICLONE, from.get()) == 0 ? "with" : "without");
 }
 
-// Creates a sandbox, notes how long that took, and has it run `script`.
-Task<std::string> createParent(BenchServer& server, std::string script, Comparison& row) {
-  const Deadline start = Deadline::clock::now();
-  const std::string id = co_await server.create();
+// A sandbox, and the milliseconds to its first output.
+struct Arrival {
+  std::string id;
+  double taken = 0;
+};
+
+Task<Arrival> arrive(BenchServer& server, std::string id, Deadline start) {
   const double taken = co_await server.greet(id, start);
-  row.baseline.push_back(taken);
-  const std::vector<std::string> command{"sh", "-ec", script};
-  co_await server.run(id, command);
-  co_return id;
+  Arrival arrival{id, taken};
+  co_return arrival;
 }
 
-// Returns the child, once its first output has been timed.
-Task<std::string> timeFork(BenchServer& server, std::string parent, Comparison& row) {
+// It then runs `script`.
+Task<Arrival> createParent(const BenchRun& run, BenchServer& server, std::string script) {
+  co_await run.awaitSpare();
+  const Deadline start = Deadline::clock::now();
+  const std::string id = co_await server.create();
+  const Arrival parent = co_await arrive(server, id, start);
+  co_await server.run(id, script);
+  co_return parent;
+}
+
+Task<Arrival> forkOnce(const BenchRun& run, BenchServer& server, std::string parent) {
+  co_await run.awaitSpare();
   const Deadline start = Deadline::clock::now();
   const json::value operation =
       co_await server.api().perform("POST", "/sandboxes/" + parent + ":fork");
   const json::value& result = operation.at_pointer("/result/results/0");
   const auto child = getOptional<std::string>(result, "sandbox_id");
   if (!child) throw Error(Code::Internal, getText(result.at("error"), "message"));
-  const double taken = co_await server.greet(*child, start);
-  row.measured.push_back(taken);
-  co_return *child;
+  co_return co_await arrive(server, *child, start);
+}
+
+Task<Arrival> suspendAndWake(const BenchRun& run, BenchServer& server, std::string id) {
+  co_await server.api().perform("POST", "/sandboxes/" + id + ":suspend");
+  co_await run.awaitSpare();
+  const Deadline start = Deadline::clock::now();
+  co_await server.api().perform("POST", "/sandboxes/" + id + ":wake");
+  co_return co_await arrive(server, id, start);
 }
 
 Task<> requireSize(BenchServer& server, std::string id, std::string file, uint64_t mib) {
-  const std::vector<std::string> command{"stat", "-c", "%s", file};
-  const BenchServer::Output output = co_await server.run(id, command);
-  if (output.text != fmt::format("{}\n", mib << 20)) {
-    throw Error(Code::Internal, "a sandbox lacks what its parent wrote");
+  const std::string output = co_await server.run(id, "stat -c %s " + file);
+  if (output != fmt::format("{}\n", mib << 20)) {
+    throw Error(Code::Internal, "a sandbox lacks what was written before its snapshot");
   }
+}
+
+Task<> requireChange(BenchServer& server, std::string id) {
+  return requireSize(server, std::move(id), "/dev/shm/changed", 16);
 }
 
 // Round 0 fills the host's caches and is not counted.
-Task<> timeForks(const BenchRun& run, BenchServer& server, Comparison& row) {
+Task<> timeAgainstCreate(const BenchRun& run, BenchServer& server, decltype(&forkOnce) step,
+                         Comparison& row) {
   for (int round = 0; round <= run.rounds; ++round) {
-    run.stopIfInterrupted();
-    Comparison uncounted;
-    Comparison& into = round > 0 ? row : uncounted;
-    const std::string parent = co_await createParent(server, kChangeMemory, into);
-    const std::string child = co_await timeFork(server, parent, into);
-    co_await requireSize(server, child, "/dev/shm/changed", 16);
+    const Arrival parent = co_await createParent(run, server, kChangeMemory);
+    const Arrival successor = co_await step(run, server, parent.id);
+    co_await requireChange(server, successor.id);
     co_await server.deleteAll();
+    if (round == 0) continue;
+    row.measured.push_back(successor.taken);
+    row.baseline.push_back(parent.taken);
   }
 }
 
-Task<> timeWithDisk(const BenchRun& run, BenchServer& server, Comparison& fork, Comparison& wake) {
-  Comparison uncounted;
-  co_await createParent(server, "true", uncounted);
-  for (int round = 0; round < std::min(run.rounds, kMostRoundsWithDisk); ++round) {
-    run.stopIfInterrupted();
-    co_await server.deleteAll();
-    const std::string parent = co_await createParent(server, kFillDisk, fork);
-    const std::string child = co_await timeFork(server, parent, fork);
-    co_await requireSize(server, child, "/var/tmp/big", 1024);
-    co_await server.api().perform("DELETE", "/sandboxes/" + child);
-    co_await server.api().perform("POST", "/sandboxes/" + parent + ":suspend");
+Task<> measureForks(const BenchRun& run, BenchServer& server, Comparisons& rows) {
+  rows = {{"fork", "fork to first output, 16 MiB changed / create to first output", "ms"}};
+  return timeAgainstCreate(run, server, forkOnce, rows[0]);
+}
+
+Task<> measureWakes(const BenchRun& run, BenchServer& server, Comparisons& rows) {
+  rows = {{"wake", "wake to first output, 16 MiB changed / create to first output", "ms"}};
+  return timeAgainstCreate(run, server, suspendAndWake, rows[0]);
+}
+
+Task<> requireRestorable(BenchServer& server, std::string snapshot) {
+  json::object request;
+  request["template"] = snapshot;
+  const std::string id = co_await server.create(request);
+  co_await requireChange(server, id);
+}
+
+Task<> measureSnapshots(const BenchRun& run, BenchServer& server, Comparisons& rows) {
+  Comparison row{"snapshot_size", "a snapshot of a 4 GiB VM, 16 MiB changed / of a 512 MiB one",
+                 "ms"};
+  for (const Turn turn : turnsOf(run.rounds)) {
+    const json::object shape{{"memory_mib", turn.isMeasured ? kLargeMemoryMib : kSmallMemoryMib}};
+    const json::object request{{"template", "base"}, {"resources", shape}};
+    const std::string id = co_await server.create(request);
+    co_await server.run(id, kChangeMemory);
+    const std::string label = newId("bench-");
+    const json::object snapshot{{"label", label}};
+    co_await run.awaitSpare();
     const Deadline start = Deadline::clock::now();
-    co_await server.api().perform("POST", "/sandboxes/" + parent + ":wake");
-    const double taken = co_await server.greet(parent, start);
-    wake.measured.push_back(taken);
+    co_await server.api().perform("POST", "/sandboxes/" + id + "/snapshots", snapshot);
+    turn.record(row, millisecondsSince(start));
+    co_await requireRestorable(server, label);
+    co_await server.deleteAll();
   }
-  wake.baseline = fork.baseline;
+  rows = {row};
 }
 
-}  // namespace
-
-Task<std::vector<Comparison>> benchFork(const BenchRun& run) {
-  Comparison fork{"fork", "fork to first output, 16 MiB changed / create to first output", "ms"};
-  const BenchServer::Work work = [&](BenchServer& server) { return timeForks(run, server, fork); };
-  co_await BenchServer::serve(run, "", work);
-  Comparison pause = co_await timePauses(run, kChangeMemory, run.rounds);
-  pause.key = "fork_pause";
-  pause.title = "the parent's pause, 16 MiB changed / a full memory dump";
-  co_return std::vector{fork, pause};
-}
-
-Task<std::vector<Comparison>> benchForkWithDisk(const BenchRun& run) {
+Task<> measureWithDisk(const BenchRun& run, BenchServer& server, Comparisons& rows) {
   const std::string written =
       fmt::format("1 GiB on disk ({})", describeFileSystem(run.folder / "trial"));
   Comparison fork{"fork_with_disk", "fork to first output, " + written + " / create", "ms"};
   Comparison wake{"wake_with_disk", "wake to first output, " + written + " / create", "ms"};
-  const BenchServer::Work work = [&](BenchServer& server) {
-    return timeWithDisk(run, server, fork, wake);
-  };
-  co_await BenchServer::serve(run, "", work);
-  Comparison pause = co_await timePauses(run, kFillDisk, std::min(run.rounds, kMostRoundsWithDisk));
+  const int rounds = std::min(run.rounds, kMostRoundsWithDisk);
+  co_await createParent(run, server, "true");
+  co_await server.deleteAll();
+  for (int round = 0; round < rounds; ++round) {
+    const Arrival parent = co_await createParent(run, server, kFillDisk);
+    const Arrival child = co_await forkOnce(run, server, parent.id);
+    co_await requireSize(server, child.id, "/var/tmp/big", 1024);
+    co_await server.api().perform("DELETE", "/sandboxes/" + child.id);
+    const Arrival woken = co_await suspendAndWake(run, server, parent.id);
+    co_await server.deleteAll();
+    fork.baseline.push_back(parent.taken);
+    fork.measured.push_back(child.taken);
+    wake.measured.push_back(woken.taken);
+  }
+  wake.baseline = fork.baseline;
+  Comparison pause = co_await timePauses(run, kFillDisk, rounds);
   pause.key = "fork_pause_with_disk";
   pause.title = "the parent's pause, " + written + " / a full memory dump";
-  co_return std::vector{fork, wake, pause};
+  rows = {fork, wake, pause};
+}
+
+}  // namespace
+
+Task<Comparisons> benchFork(const BenchRun& run) { return BenchServer::measure(run, measureForks); }
+
+Task<Comparisons> benchWake(const BenchRun& run) { return BenchServer::measure(run, measureWakes); }
+
+Task<Comparisons> benchSnapshotPause(const BenchRun& run) {
+  Comparison row = co_await timePauses(run, kChangeMemory, run.rounds);
+  row.key = "snapshot_pause";
+  row.title = "the parent's pause, 16 MiB changed / a full memory dump";
+  co_return Comparisons{row};
+}
+
+Task<Comparisons> benchSnapshotSize(const BenchRun& run) {
+  return BenchServer::measure(run, measureSnapshots);
+}
+
+Task<Comparisons> benchForkWithDisk(const BenchRun& run) {
+  return BenchServer::measure(run, measureWithDisk);
 }
 
 }  // namespace sandlot::cli

@@ -1,6 +1,7 @@
 #include "cli/bench/fork_pause.h"
 
 #include "base/ids.h"
+#include "cli/bench/bare.h"
 #include "image/built_in.h"
 #include "node/base_snapshots.h"
 #include "node/snapshots/capture.h"
@@ -9,27 +10,16 @@
 namespace sandlot::cli {
 namespace {
 
-Task<> runScript(link::Agent agent, std::string script) {
-  const link::Command command{.id = "change", .arguments = {"sh", "-ec", script + "; echo done"}};
-  co_await agent.start(command);
-  const auto output = agent.readOutput(command.id);
-  const link::OutputEvent first = co_await output->next();
-  const auto* chunk = std::get_if<link::OutputChunk>(&first);
-  if (chunk == nullptr || chunk->bytes != "done\n") {
-    throw Error(Code::Internal, "the guest could not make its changes");
-  }
-  co_await output->next();
-}
-
-Task<> measure(node::Guest& guest, node::SandboxFolder folder, std::string script,
-               Comparison& row) {
+Task<> timeBothPauses(node::Guest& guest, node::SandboxFolder folder, std::string script,
+                      Comparison& row) {
   const link::Agent agent = guest.agent(node::kStartPatience);
   co_await guest.resume();
-  co_await runScript(agent, script);
+  co_await outputOf(runnerOver(agent), script);
   const node::SnapshotRequest request{.durability = Durability::Crash};
   node::Capture capture(folder, folder.path() / "fork", request, {});
   const node::Capture::Flush flush = [&] { return agent.flush(); };
   co_await capture.begin(flush);
+  co_await capture.copyAhead(guest);
 
   Deadline start = Deadline::clock::now();
   co_await capture.pauseAndSave(guest);
@@ -65,7 +55,7 @@ Task<Comparison> timePauses(const BenchRun& run, std::string script, int rounds)
     folder.create(base.disk, {base.memoryBlob, base.modulesBlob});
     const vmm::MachineSpec machine = snapshots.machineSpec(spec, folder.path(), base.modulesBlob);
     const auto guest = co_await node::Guest::restore(*choice.driver, machine, base.files);
-    const auto failure = co_await attempt(measure(*guest, folder, script, row));
+    const auto failure = co_await attempt(timeBothPauses(*guest, folder, script, row));
     co_await guest->destroy();
     folder.remove();
     if (failure) throw Error(*failure);

@@ -1,6 +1,5 @@
-#include "cli/bench/pooled.h"
-
 #include "cli/bench/bench_server.h"
+#include "cli/bench/cases.h"
 
 namespace sandlot::cli {
 namespace {
@@ -28,10 +27,12 @@ struct Times {
 
 Task<Times> timeCreate(const BenchRun& run, BenchServer& server, bool pooled) {
   co_await setPool(run, server, pooled ? 1 : 0);
+  co_await run.awaitSpare();
   Times times;
   const Deadline start = Deadline::clock::now();
   const std::string id = co_await server.create();
   times.create = co_await server.greet(id, start);
+  co_await run.awaitSpare();
   times.command = co_await server.greet(id, Deadline::clock::now());
   const json::value record = co_await server.api().get("/sandboxes/" + id);
   if ((record.at("started_from") == "pool") != pooled) {
@@ -41,31 +42,24 @@ Task<Times> timeCreate(const BenchRun& run, BenchServer& server, bool pooled) {
   co_return times;
 }
 
-// Round 0 fills the host's caches and is not counted.
-Task<> measurePooled(const BenchRun& run, BenchServer& server, Comparison& toSnapshot,
-                     Comparison& toCommand) {
-  for (int round = 0; round <= run.rounds; ++round) {
-    const Times restored = co_await timeCreate(run, server, false);
-    const Times pooled = co_await timeCreate(run, server, true);
-    if (round == 0) continue;
-    toSnapshot.measured.push_back(pooled.create);
-    toSnapshot.baseline.push_back(restored.create);
-    toCommand.measured.push_back(pooled.create);
-    toCommand.baseline.push_back(pooled.command);
+Task<> measurePooled(const BenchRun& run, BenchServer& server, Comparisons& rows) {
+  Comparison toCommand{"pooled", "create to first output, from the pool / the command alone", "ms"};
+  Comparison toSnapshot{"pool_to_snapshot",
+                        "create to first output, from the pool / from the snapshot", "ms"};
+  for (const Turn turn : turnsOf(run.rounds)) {
+    const Times times = co_await timeCreate(run, server, turn.isMeasured);
+    turn.record(toSnapshot, times.create);
+    if (!turn.isMeasured || !turn.counts) continue;
+    toCommand.measured.push_back(times.create);
+    toCommand.baseline.push_back(times.command);
   }
+  rows = {toCommand, toSnapshot};
 }
 
 }  // namespace
 
-Task<std::vector<Comparison>> benchPooled(const BenchRun& run) {
-  std::vector<Comparison> rows{
-      {"pool_to_snapshot", "create to first output, from the pool / from the snapshot", "ms"},
-      {"pooled", "create to first output, from the pool / the command alone", "ms"}};
-  const BenchServer::Work work = [&](BenchServer& server) {
-    return measurePooled(run, server, rows[0], rows[1]);
-  };
-  co_await BenchServer::serve(run, "", work);
-  co_return rows;
+Task<Comparisons> benchPooled(const BenchRun& run) {
+  return BenchServer::measure(run, measurePooled);
 }
 
 }  // namespace sandlot::cli

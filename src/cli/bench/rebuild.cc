@@ -1,17 +1,16 @@
-#include "cli/bench/rebuild.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/ids.h"
 #include "cli/bench/bench_server.h"
+#include "cli/bench/cases.h"
 
 namespace sandlot::cli {
 namespace {
 
 // A round boots two VMs.
-constexpr int kMostRounds = 5;
+constexpr int kMostBuildRounds = 3;
 constexpr int kCopies = 18;
 const std::string kBuilds = "/templates/rebuilt/builds";
 
@@ -46,14 +45,14 @@ Task<> requireMark(BenchServer& server, std::string mark) {
   json::object request;
   request["template"] = "rebuilt";
   const std::string id = co_await server.create(request);
-  const std::vector<std::string> command{"cat", "/mark"};
-  const BenchServer::Output output = co_await server.run(id, command);
-  if (output.text != mark + "\n") throw Error(Code::Internal, "the template has the wrong files");
+  const std::string output = co_await server.run(id, "cat /mark");
+  if (output != mark + "\n") throw Error(Code::Internal, "the template has the wrong files");
   co_await server.deleteAll();
 }
 
-Task<> measureRebuilds(const BenchRun& run, BenchServer& server, Comparison& row) {
-  for (int round = 0; round < std::min(run.rounds, kMostRounds); ++round) {
+Task<> measureRebuilds(const BenchRun& run, BenchServer& server, Comparisons& rows) {
+  Comparison row{"rebuild", "a build of 20 steps with nothing changed / its first build", "ms"};
+  for (int round = 0; round < std::min(run.rounds, kMostBuildRounds); ++round) {
     run.stopIfInterrupted();
     const std::string mark = newId("");
     const std::string dockerfile = dockerfileWith(mark);
@@ -66,18 +65,13 @@ Task<> measureRebuilds(const BenchRun& run, BenchServer& server, Comparison& row
     if (first != second) throw Error(Code::Internal, "the second build gave another release");
     co_await requireMark(server, mark);
   }
+  rows = {row};
 }
 
 }  // namespace
 
-Task<std::vector<Comparison>> benchRebuild(const BenchRun& run) {
-  std::vector<Comparison> rows{
-      {"rebuild", "a build of 20 steps with nothing changed / its first build", "ms"}};
-  const BenchServer::Work work = [&](BenchServer& server) {
-    return measureRebuilds(run, server, rows[0]);
-  };
-  co_await BenchServer::serve(run, "", work);
-  co_return rows;
+Task<Comparisons> benchRebuild(const BenchRun& run) {
+  return BenchServer::measure(run, measureRebuilds);
 }
 
 }  // namespace sandlot::cli
