@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/process.h"
 #include "control/tenants.h"
+#include "image/host_disk.h"
 
 namespace sandlot::cli {
 namespace {
@@ -32,7 +33,7 @@ std::optional<ServerAddress> findServer(const fs::path& dataDir) {
 }
 
 Fd claimDataFolder(const fs::path& dataDir) {
-  makePrivateFolder(dataDir);
+  image::makeDurableFolder(dataDir);
   if (auto lock = tryLockFile(dataDir / "server.lock")) return std::move(*lock);
   const auto other = findServer(dataDir);
   throw Error(Code::Conflict,

@@ -62,6 +62,13 @@ class Library {
 
   fs::path blob(const std::string& digest) const { return dataDir_ / "blobs" / digest; }
 
+  // Reads the blob through, once in this process. A damaged one is replaced from the cache or the
+  // depot. Failing that it is removed, and obtain() makes its bundles again.
+  Task<> verify(std::string digest);
+  // Has obtain() make the blob's bundles again, and leaves the blob to those who use it. False if
+  // they were made since this process began, so that another try would be no better.
+  Task<bool> disown(std::string digest);
+
   // Unpins the bundles that are not `wanted`, but for those given out since `since`. Then removes
   // the blobs that are in no bundle and not `needed`, and the cache's entries that no server has
   // used since `cacheUsedBefore`.
@@ -107,6 +114,9 @@ class Library {
   Task<> agreeLater(std::string key);
   Task<> download(std::string digest);
   Task<> renewShared();
+  Task<bool> mendOrDrop(std::string digest);
+  // Hold `pinning_`.
+  Task<> unpinBundlesOf(std::string digest);
   std::shared_ptr<Mutex> mutexFor(const std::string& key);
   std::optional<Bundle> giveOut(const std::string& key);
   Task<Bundle> cached(std::string key, Maker make, json::object labels);
@@ -119,6 +129,8 @@ class Library {
   std::map<std::string, std::weak_ptr<Mutex>> making_;
   std::map<std::string, Pin> pins_;
   std::vector<Pin> replaced_;  // Whoever was given one of these may still be using it.
+  std::set<std::string> verified_;
+  Time openedAt_ = now();
   bool loaded_ = false;
   Mutex pinning_;
   Depot* depot_ = nullptr;

@@ -7,6 +7,7 @@
 
 #include "base/defer.h"
 #include "base/sparse.h"
+#include "image/host_disk.h"
 
 namespace sandlot::image {
 namespace {
@@ -81,7 +82,7 @@ void addBlobs(const fs::path& folder, const Bundle& bundle, const fs::path& blob
     if (fs::exists(target) || ::link(source.c_str(), target.c_str()) == 0) continue;
     const fs::path draft = blobs / "draft";
     const Defer cleanUp([&] { removeQuietly(draft); });
-    cloneFile(source, draft).sync();
+    cloneLeavingRoom(source, draft).sync();
     fs::permissions(draft, kReadOnly);
     fs::rename(draft, target);
   }
@@ -104,7 +105,7 @@ bool takeFromCache(const fs::path& cacheDir, const std::string& digest, const fs
       for (const auto& [name, blob] : bundle.blobs) {
         if (blob != digest) continue;
         const fs::path source = entry.path() / name;
-        if (::link(source.c_str(), target.c_str()) != 0) cloneFile(source, target).sync();
+        if (::link(source.c_str(), target.c_str()) != 0) cloneLeavingRoom(source, target).sync();
         return true;
       }
     } catch (const Error&) {

@@ -2,19 +2,25 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "image/host_disk.h"
+
 namespace sandlot::image {
 namespace {
 
 constexpr int kSnapshotFormat = 2;
 constexpr std::string_view kSnapshotManifest = "snapshot.json";
 constexpr std::string_view kHashesName = "disk.hashes";
+// About what a copy of a base costs. Patches also count as changed in each later save.
+constexpr uint64_t kMostPatched = 64 * vmm::kMib;
 
 // Rewrites the file without the pages that `older` has already, and returns the others. QEMU cannot
 // tell a page that changed since the last snapshot from one that changed before it.
 Extents withoutRepeats(const fs::path& path, const Extents& saved, const Layers& older) {
   const Fd file = openFile(path);
   Extents changed = subtract(saved, older.sameAs(file, saved));
-  if (changed != saved) copyExtents(file, createSparseFile(path, file.size()), changed);
+  if (changed != saved) copyLeavingRoom(file, createSparseFile(path, file.size()), changed);
   return changed;
 }
 
@@ -34,8 +40,11 @@ std::optional<Snapshot> Snapshot::open(const fs::path& folder) {
   if (!fs::exists(folder)) return std::nullopt;
   const fs::path path = folder / kSnapshotManifest;
   json::error_code broken;
-  json::parse(readFileIfPresent(path).value_or(""), broken);
-  if (broken) throw damagedSnapshot(folder, "its manifest is missing or cannot be read");
+  const json::value parsed = json::parse(readFileIfPresent(path).value_or(""), broken);
+  const json::value* format = parsed.find_pointer("/format", broken);
+  if (format == nullptr || !format->is_int64()) {
+    throw damagedSnapshot(folder, "its manifest is missing or cannot be read");
+  }
   const json::value manifest = readDocument(path, kSnapshotFormat).value();
   Snapshot snapshot(folder);
   try {
@@ -132,15 +141,27 @@ void Snapshot::verify() const {
   disk_.verify();
 }
 
-void Snapshot::flattenMemory(const Library& library, const fs::path& target) const {
+std::optional<vmm::SavedFiles> Snapshot::asPatches(const Library& library) const {
+  const fs::path base = library.blob(foundation_.memory);
+  if (!platform_.takesPatches() || foundation_.memory.empty() || !fs::exists(base) ||
+      memory_.contentBytes() > kMostPatched) {
+    return std::nullopt;
+  }
+  return vmm::SavedFiles{filesIn(folder_).state, base, memory_.patches()};
+}
+
+vmm::SavedFiles Snapshot::flattenMemory(const Library& library, const fs::path& target) const {
+  vmm::SavedFiles files{filesIn(folder_).state, target};
   if (foundation_.memory.empty()) {
-    return memory_.copyTo(createSparseFile(target, memory_.size()), /*blank=*/true);
+    memory_.copyTo(createSparseFile(target, memory_.size()), /*blank=*/true);
+    return files;
   }
   const fs::path base = library.blob(foundation_.memory);
   if (!fs::exists(base)) {
     throw damagedSnapshot(folder_, fmt::format("its base, {}, is missing", base.string()));
   }
-  memory_.copyTo(cloneFile(base, target), /*blank=*/false);
+  memory_.copyTo(cloneLeavingRoom(base, target), /*blank=*/false);
+  return files;
 }
 
 void Snapshot::flattenDisk(const fs::path& target) const {
@@ -181,7 +202,12 @@ void Snapshot::readFirstFormat(const json::value& manifest) {
   const std::string prefix = foundation_.memory + json::serialize(manifest.at("pages")) +
                              readFileIfPresent(files.state).value_or("");
   std::error_code missing;
-  if (fs::file_size(files.memory, missing) != get<uint64_t>(manifest, "memory_bytes") ||
+  const uint64_t size = fs::file_size(files.memory, missing);
+  const auto isOutside = [&](const Extent& extent) {
+    return extent.offset > size || extent.length > size - extent.offset;
+  };
+  if (missing || size != get<uint64_t>(manifest, "memory_bytes") ||
+      std::ranges::any_of(extents, isOutside) ||
       checksumOf(prefix, openFile(files.memory), extents) != getText(manifest, "xxh3")) {
     throw damagedSnapshot(folder_, "its checksum does not match");
   }

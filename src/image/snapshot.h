@@ -55,8 +55,11 @@ class Snapshot {
   // Reads all of it, and throws if it is damaged.
   void verify() const;
 
+  // Its memory as patches over its base, which a single VM takes sooner than a flattened copy, and
+  // shares the rest. Empty if its VMM takes none, or if it has no base or differs much from it.
+  std::optional<vmm::SavedFiles> asPatches(const Library& library) const;
   // These two write a whole file, and check nothing.
-  void flattenMemory(const Library& library, const fs::path& target) const;
+  vmm::SavedFiles flattenMemory(const Library& library, const fs::path& target) const;
   void flattenDisk(const fs::path& target) const;
 
  private:

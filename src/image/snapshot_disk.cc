@@ -11,14 +11,12 @@
 #include <array>
 #include <cstring>
 
-#include "vmm/shape.h"
+#include "image/host_disk.h"
 
 namespace sandlot::image {
 namespace {
 
 constexpr uint64_t kPiece = 16 * kPageSize;
-// Running sandboxes write to the same file system, so a copy stops short of filling it.
-constexpr uint64_t kRoomToLeave = 32 * vmm::kMib;
 constexpr size_t kPiecesBetweenChecks = 128;
 
 using OffsetAndHash = std::array<uint64_t, 2>;
@@ -113,10 +111,7 @@ void DiskCapture::take(uint64_t offset, std::string_view piece) {
   const uint64_t hash = hashOf(piece);
   const auto known = hashes_.find(offset);
   if (hash == (known != hashes_.end() ? known->second : ofZeros)) return;
-  if (taken_.size() % kPiecesBetweenChecks == 0 &&
-      fs::space(targetPath_).available < kRoomToLeave) {
-    throwSystemError("copy the sandbox's disk", ENOSPC);
-  }
+  if (taken_.size() % kPiecesBetweenChecks == 0) requireRoom(target_, "copy the sandbox's disk");
   const PieceVisitor write = [&](uint64_t at, std::string_view run) { target_.writeAt(at, run); };
   const bool isBlank = taken_.insert(offset).second;
   (isBlank ? skippingZeros(write) : write)(offset, piece);

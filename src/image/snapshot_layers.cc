@@ -1,18 +1,16 @@
 #include "image/snapshot_layers.h"
 
 #include <fmt/format.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <memory>
 
+#include "image/host_disk.h"
+
 namespace sandlot::image {
 namespace {
-
-constexpr uint64_t kRoomBesideMemory = 32 << 20;
-constexpr uint64_t kStride = 2 << 20;
 
 uint64_t bytesIn(const Extents& extents) {
   uint64_t total = 0;
@@ -22,26 +20,6 @@ uint64_t bytesIn(const Extents& extents) {
 
 Extents intersect(const Extents& left, const Extents& right) {
   return subtract(left, subtract(left, right));
-}
-
-// Running sandboxes write to the same file system, so a copy stops short of filling it.
-void copyLeavingRoom(const Fd& from, const Fd& to, const Extents& extents) {
-  uint64_t unchecked = kStride;
-  for (const Extent& extent : extents) {
-    for (uint64_t offset = extent.offset; offset < extent.end(); offset += kStride) {
-      if (unchecked >= kStride) {
-        struct statvfs space{};
-        checked(fstatvfs(to.get(), &space), "measure the data folder");
-        if (space.f_bavail * space.f_frsize < kRoomBesideMemory) {
-          throwSystemError("copy a snapshot", ENOSPC);
-        }
-        unchecked = 0;
-      }
-      const Extent piece{offset, std::min(kStride, extent.end() - offset)};
-      copyExtents(from, to, {piece});
-      unchecked += piece.length;
-    }
-  }
 }
 
 fs::path nameAt(const fs::path& top, size_t depth) {
@@ -104,6 +82,14 @@ std::vector<fs::path> Layers::files() const {
   std::vector<fs::path> paths;
   for (const Layer& layer : layers_) paths.push_back(layer.file);
   return paths;
+}
+
+uint64_t Layers::contentBytes() const { return bytesIn(extents()); }
+
+std::vector<vmm::Patch> Layers::patches() const {
+  std::vector<vmm::Patch> all;
+  for (Extents& shown : visible({})) all.push_back({layers_[all.size()].file, std::move(shown)});
+  return all;
 }
 
 void Layers::checksumTop() {
@@ -174,7 +160,7 @@ std::vector<Extents> Layers::visible(Extents covered) const {
 
 void Layers::addLink(const fs::path& top, const Layer& layer) {
   const fs::path name = nameAt(top, layers_.size());
-  if (::link(layer.file.c_str(), name.c_str()) != 0) cloneFile(layer.file, name);
+  if (::link(layer.file.c_str(), name.c_str()) != 0) cloneLeavingRoom(layer.file, name);
   layers_.push_back({name, layer.extents, layer.checksum});
 }
 

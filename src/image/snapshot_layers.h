@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/sparse.h"
+#include "vmm/driver.h"
 
 namespace sandlot::image {
 
@@ -24,7 +25,10 @@ class Layers {
   uint64_t size() const { return size_; }
   // All that any layer holds.
   Extents extents() const;
+  uint64_t contentBytes() const;
   std::vector<fs::path> files() const;
+  // What shows of each layer.
+  std::vector<vmm::Patch> patches() const;
 
   // Until this is called, verify() checks only the size of the top layer.
   void checksumTop();

@@ -147,7 +147,10 @@ class Sqlite final : public Database, private Transaction {
 
   void check(int result) const {
     if (result == SQLITE_OK) return;
-    throw Error(result == SQLITE_FULL ? Code::CapacityUnavailable : Code::Internal,
+    const bool isFull =
+        result == SQLITE_FULL ||
+        (result == SQLITE_IOERR && sqlite3_system_errno(connection_.get()) == ENOSPC);
+    throw Error(isFull ? Code::CapacityUnavailable : Code::Internal,
                 fmt::format("the database failed: {}", sqlite3_errmsg(connection_.get())));
   }
 

@@ -7,6 +7,7 @@
 #include "control/network/policies.h"
 #include "control/templates.h"
 #include "image/depot.h"
+#include "image/host_disk.h"
 #include "node/builder/builder.h"
 #include "node/builder/limits.h"
 #include "store/objects/objects.h"
@@ -38,7 +39,7 @@ void writeLog(const fs::path& path, const Entries& entries) {
     rows.push_back(json::array{toMicroseconds(entry.time), log::kLevelNames[entry.level],
                                entry.step, entry.message});
   }
-  makePrivateFolder(path.parent_path());
+  image::makeDurableFolder(path.parent_path());
   writeDocument(path, kLogFormat, {{"entries", std::move(rows)}});
 }
 

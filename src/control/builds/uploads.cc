@@ -8,6 +8,7 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "image/depot.h"
+#include "image/host_disk.h"
 #include "image/library.h"
 #include "store/depot/files.h"
 #include "store/depot/uploads.h"
@@ -97,7 +98,7 @@ class Uploads::Writer final : public UploadWriter {
   Task<> open() {
     co_await claim(kLeastCost);
     co_await offload([&] {
-      makePrivateFolder(folder_);
+      image::makeDurableFolder(folder_);
       file_ = openFile(draft_, O_WRONLY | O_CREAT | O_EXCL);
     });
   }
