@@ -11,22 +11,28 @@
 #include "base/log.h"
 #include "egress/network.h"
 #include "image/built_in.h"
+#include "image/host_disk.h"
 #include "image/snapshot.h"
 #include "node/guest.h"
+#include "node/leftovers.h"
 #include "node/start_command.h"
 
 namespace sandlot::node {
 namespace {
 
 // Rises when make() would give a snapshot that should replace the older ones.
-constexpr int kRecipeVersion = 1;
+constexpr int kRecipeVersion = 2;
 // A login profile may never end. Under nested emulation, one that does takes long too.
 constexpr Duration kWarmUpPatience = 2min;
+// A kernel puts some work off for up to a second, such as bringing its network up. What is left of
+// that in a snapshot, every sandbox does again during its first command.
+constexpr Duration kSettling = 1100ms;
 
 Task<> capture(Guest& guest, vmm::SavedFiles files) {
   const link::Agent agent = guest.agent(kStartPatience);
   co_await warmUp(agent);
   co_await agent.flush();
+  co_await sleepFor(kSettling);
   co_await guest.machine().pause();
   co_await guest.machine().save(files);
 }
@@ -36,7 +42,7 @@ Task<> capture(Guest& guest, vmm::SavedFiles files) {
 Task<> warmUp(link::Agent agent) {
   for (const char* shell : {"sh", "bash"}) {
     const link::Command command{
-        .id = newId("warm_"), .arguments = {shell, "-lc", "true"}, .timeout = kWarmUpPatience};
+        .id = newId("warm_"), .arguments = {shell, "-lc", "echo"}, .timeout = kWarmUpPatience};
     try {
       co_await agent.start(command);
     } catch (const Error& error) {
@@ -67,18 +73,7 @@ void BaseSnapshots::useNetwork(egress::Network& network, PolicyCompiler compile)
   compile_ = std::move(compile);
 }
 
-Task<> BaseSnapshots::sweep() {
-  const auto folders = co_await offload([&] {
-    makePrivateFolder(workFolder_);
-    return std::vector<fs::path>(fs::directory_iterator(workFolder_), {});
-  });
-  for (const fs::path& folder : folders) {
-    const vmm::MachineSpec spec{.id = folder.filename(), .folder = folder};
-    const auto guest = co_await Guest::adopt(spec);
-    if (guest) co_await guest->destroy();
-    co_await offload([&] { removeQuietly(folder); });
-  }
-}
+Task<> BaseSnapshots::sweep() { return sweepLeftovers(workFolder_); }
 
 Task<> BaseSnapshots::abandon() {
   abandoned_ = true;
@@ -229,7 +224,7 @@ Task<> BaseSnapshots::make(SandboxSpec spec, SnapshotWatch watch, fs::path outpu
     co_await capture(*guest, image::Snapshot::filesIn(machine.folder));
     co_await offload([&] {
       for (const char* name : {"state", "memory", "disk"}) {
-        cloneFile(machine.folder / name, output / name);
+        image::cloneLeavingRoom(machine.folder / name, output / name);
       }
     });
   } catch (const std::exception&) {

@@ -9,6 +9,7 @@
 #include "node/sandbox.h"
 #include "node/snapshots/request.h"
 #include "node/snapshots/store.h"
+#include "node/spares.h"
 #include "vmm/host.h"
 
 namespace sandlot::node {
@@ -24,9 +25,9 @@ class LocalNode final : public Node {
         snapshots_(driver, library, dataDir / "booting"),
         store_(dataDir / "snapshots", library, cache_, driver.platform()),
         capacity_(vmm::hostCpuCount(), memoryMib),
-        host_{driver,    library, snapshots_,
-              store_,    cache_,  archives_,
-              capacity_, network, [](const std::string&) {}},
+        spares_(driver, library, dataDir / "spares"),
+        host_{driver,    library,   snapshots_, store_,  cache_,
+              archives_, capacity_, spares_,    network, [](const std::string&) {}},
         builder_(host_, dataDir / "booting"),
         pools_(host_, dataDir / "pooled") {}
 
@@ -35,6 +36,7 @@ class LocalNode final : public Node {
     co_await offload([&] { makePrivateFolder(folder_); });
     co_await snapshots_.sweep();
     co_await pools_.sweep();
+    co_await spares_.sweep();
     co_await archives_.open(folder_);
     host_.library.onGrown([this] { cache_.noteNewBlobs(); });
   }
@@ -180,6 +182,7 @@ class LocalNode final : public Node {
     pools_.setTargets({});
     co_await snapshots_.abandon();
     co_await pools_.close();
+    co_await spares_.close();
   }
 
  private:
@@ -202,6 +205,7 @@ class LocalNode final : public Node {
   BaseSnapshots snapshots_;
   SnapshotStore store_;
   Capacity capacity_;
+  Spares spares_;
   Host host_;
   Builder builder_;
   Pools pools_;

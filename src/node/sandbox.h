@@ -10,6 +10,7 @@ namespace sandlot::node {
 
 class Archives;
 class SnapshotStore;
+class Spares;
 
 // What the sandboxes of a node share.
 struct Host {
@@ -20,6 +21,7 @@ struct Host {
   Cache& cache;
   Archives& archives;
   Capacity& capacity;
+  Spares& spares;
   egress::Network& network;
   std::function<void(const std::string& id)> onEnded;
 };
@@ -50,17 +52,41 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   Task<> leavePool(SandboxSpec spec, fs::path folder, Capacity::Reservation reservation);
 
  private:
+  // A guest that takes longer than this to flush or to answer is not waited for.
+  static constexpr Duration kGuestPatience = 30s;
+
   Task<> run(Step step);
-  Task<> adopt(store::State recorded);
-  Task<> retryAdoption();
-  Task<> create();
   Task<> pause();
-  Task<> freeze();
   Task<> flush();
   Task<> resume();
   Task<> setClock();
+
+  // These are in sandbox_recovery.cc.
+  Task<> adopt(store::State recorded);
+  Task<> alignVm(store::State recorded);
+  static Task<> alignAndUnlock(std::shared_ptr<Sandbox> self, store::State recorded,
+                               Mutex::Lock lock);
+  Task<> retryAdoption();
+
+  // These are in sandbox_start.cc.
+  Task<> create();
+  Task<> createFromBase(Capacity::Reservation reservation);
+  Task<> loadBase(const BaseSnapshot& base, Capacity::Reservation reservation);
+  // With a null reservation it makes its own.
+  Task<> boot(Capacity::Reservation reservation);
+  Task<> stop(bool gently);
+  Task<> remove();
+  // Takes a new VM through `start`. If that fails, so has the sandbox.
+  Task<> activate(Task<> start);
+  Task<> runFirstTime();
+
+  // These are in sandbox_suspend.cc.
   Task<> suspend();
   Task<> writeSnapshot();
+  // Of the host's disk, for a save of the VM's memory.
+  Task<std::shared_ptr<void>> claimRoomForMemory();
+  // It throws if nothing has changed, and returns a failure that came after the change.
+  Task<std::optional<Error>> retireSnapshot();
   Task<> restore(bool staysPaused);
   Task<> loadSnapshot();
   // Starts a paused VM on the memory of `snapshot`, which `files` hold.
@@ -68,10 +94,6 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
               Capacity::Reservation reservation);
   Task<> leaveSnapshot(bool staysPaused);
   Task<> restoreOrBoot();
-  // With a null reservation it makes its own.
-  Task<> boot(Capacity::Reservation reservation);
-  Task<> stop(bool gently);
-  Task<> remove();
 
   // These are in snapshots/sandbox_steps.cc.
   Task<> writeCapture(const SnapshotRequest& request, uint64_t& addedBytes);
@@ -86,9 +108,6 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   void attach(std::shared_ptr<Guest> guest, Capacity::Reservation reservation);
   void connectNetwork();
   Task<> release();
-  // Takes a new VM through `start`. If that fails, so has the sandbox.
-  Task<> activate(Task<> start);
-  Task<> runFirstTime();
   Task<> identify(Duration patience);
   Task<> noteIfEnded();
   static Task<> watch(std::shared_ptr<Sandbox> self, std::shared_ptr<Guest> guest);
@@ -106,6 +125,9 @@ class Sandbox : public std::enable_shared_from_this<Sandbox> {
   // Keeps a link where the folder was when the VM started in a pool.
   std::shared_ptr<void> formerPath_;
   Mutex stepping_;
+  // Set while an adopted VMM has yet to answer.
+  bool isAligning_ = false;
+  Signal aligned_;
   // Set while a VMM may be running that could not be taken over.
   std::optional<store::State> unadopted_;
 };

@@ -31,6 +31,12 @@ void SandboxFolder::syncDisk() const {
   syncPath(path_.parent_path());
 }
 
+void SandboxFolder::requireKnownFormat() const {
+  json::error_code spoiled;
+  json::parse(readFileIfPresent(path_ / kBaseName).value_or(""), spoiled);
+  if (!spoiled) foundation();
+}
+
 void SandboxFolder::beginDraft() const {
   fs::remove_all(draft());
   fs::create_directory(draft());
@@ -48,11 +54,17 @@ bool SandboxFolder::checkBasis() const {
   return false;
 }
 
+bool SandboxFolder::hasBasis() const {
+  return fs::exists(origin()) || !foundation().memory.empty();
+}
+
 void SandboxFolder::commitSnapshot() const {
   syncDisk();
   fs::rename(draft(), snapshot());
   // After a failure the VM runs on, and a snapshot left here would no longer match its disk.
-  Defer undo([&] { rename(snapshot().c_str(), draft().c_str()); });
+  Defer undo([&] {
+    if (rename(snapshot().c_str(), draft().c_str()) != 0) removeQuietly(snapshot());
+  });
   syncPath(path_);
   undo.dismiss();
 }
@@ -73,7 +85,10 @@ void SandboxFolder::retireSnapshot() const {
   if (fs::remove(archiveMark())) syncPath(path_);
   if (!isSuspended()) return;
   fs::remove_all(origin());
-  commitRename(snapshot(), origin());
+  fs::rename(snapshot(), origin());
+  Defer undo([&] { rename(origin().c_str(), snapshot().c_str()); });
+  syncPath(path_);
+  undo.dismiss();
 }
 
 void SandboxFolder::stage(const image::Snapshot& source, bool withMemory,
@@ -131,9 +146,7 @@ void SandboxFolder::removeContents() const {
   }
 }
 
-void SandboxFolder::remove() const {
-  if (fs::remove_all(path_) > 0) syncPath(path_.parent_path());
-}
+void SandboxFolder::remove() const { fs::remove_all(path_); }
 
 image::Foundation SandboxFolder::foundation() const {
   const auto document = readDocument(path_ / kBaseName, kBaseFormat);

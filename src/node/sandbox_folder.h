@@ -31,6 +31,8 @@ class SandboxFolder {
   void create(const fs::path& baseDisk, const image::Foundation& foundation) const;
   void setFoundation(const image::Foundation& foundation) const;
   void syncDisk() const;
+  // Throws if a newer version has written here.
+  void requireKnownFormat() const;
   bool isSuspended() const { return fs::exists(snapshot()); }
 
   void beginDraft() const;
@@ -38,13 +40,16 @@ class SandboxFolder {
   bool checkBasis() const;
   image::Snapshot sealDraft(const vmm::Platform& platform, const vmm::SavedMemory& saved,
                             Durability durability) const;
+  // Whether the next save can leave out unchanged pages, as far as that can be told at once.
+  bool hasBasis() const;
   // Takes the sealed draft. From here on the sandbox is suspended, and its VM must not run again.
   void commitSnapshot() const;
   // For a VM that runs on.
   void commitOrigin(const vmm::Platform& platform, const vmm::SavedMemory& saved) const;
   // Its snapshot if it is suspended, and otherwise its origin.
   image::Snapshot savedMemory() const;
-  // Call it before the disk changes, by a restored VM or by a boot.
+  // Call it before the disk changes, by a restored VM or by a boot. After a failure the sandbox is
+  // still suspended, unless the rename could not be undone either.
   void retireSnapshot() const;
 
   // Copies a snapshot in, and changes nothing yet.
@@ -59,6 +64,8 @@ class SandboxFolder {
   // Its disk and its memory.
   void removeContents() const;
   void remove() const;
+  // Makes a removal outlast a power cut.
+  void syncRemoval() const { syncPath(path_.parent_path()); }
 
  private:
   fs::path origin() const { return path_ / "origin"; }

@@ -1,5 +1,7 @@
 // A fork: one snapshot that no record names, and an ordinary create from it for each child.
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "control/lifecycle/runner.h"
 #include "control/snapshots/arguments.h"
@@ -68,7 +70,8 @@ Task<> SnapshotSteps::fork(Entry& parent, store::Operation& operation) {
   std::vector<Task<>> children;
   // After a crash the snapshot is gone, and a second would give children of two different moments.
   const bool hadBegun = co_await database_.read([&](store::Transaction& transaction) {
-    return store::findSandbox(transaction, ids.front()).has_value();
+    return std::ranges::any_of(
+        ids, [&](const auto& id) { return store::findSandbox(transaction, id).has_value(); });
   });
   const node::SnapshotRequest request{.id = getText(operation.arguments, kId),
                                       .durability = Durability::Crash};

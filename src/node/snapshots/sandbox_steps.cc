@@ -53,7 +53,9 @@ Task<uint64_t> Sandbox::capture(SnapshotRequest request) {
       throw Error(failure->code(), fmt::format("no snapshot was taken: {}", failure->what()));
     }
     fs::rename(store.draftOf(request.id), store.pathOf(request.id));
+    Defer undo([&] { removeQuietly(store.pathOf(request.id)); });
     if (request.durability == Durability::PowerCut) syncPath(store.pathOf(request.id) / "..");
+    undo.dismiss();
   });
   if (request.durability == Durability::PowerCut) {
     co_await store.share(request.id, spec_.release.layers);
@@ -74,7 +76,11 @@ Task<> Sandbox::writeCapture(const SnapshotRequest& request, uint64_t& addedByte
   co_await capture.begin(flushIfRunning);
   if (!guest_) co_return co_await finishInto(capture, nullptr, addedBytes);
 
+  std::shared_ptr<void> room;
+  if (request.withMemory) room = co_await claimRoomForMemory();
+  if (wasRunning) co_await capture.copyAhead(*guest_);
   const auto failure = co_await attempt(capture.pauseAndSave(*guest_));
+  room.reset();
   if (wasRunning) {
     // Until a resume succeeds, the VM may be frozen.
     settle(State::Paused, status_.reason, status_.message);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/defer.h"
+#include "image/host_disk.h"
 #include "image/library_files.h"
 #include "image/snapshot_objects.h"
 
@@ -45,9 +46,11 @@ Task<ReadySnapshot> SnapshotStore::prepare(std::string id) {
   if (!slot->ready) co_await downloadIfAbsent(id);
   // It is read through again whenever one of its files has been touched.
   const Signature current = co_await offload([&] { return signatureOf(pathOf(id)); });
-  if (!slot->ready || current != slot->verified) {
+  // Its first VM takes patches. A second is the sign of many, which had better share one file.
+  const bool wasPatched = slot->ready && slot->ready->files && !slot->ready->files->patches.empty();
+  if (!slot->ready || wasPatched || current != slot->verified) {
     slot->ready.reset();
-    slot->ready = co_await verifyAndFlatten(id);
+    slot->ready = co_await verifyAndFlatten(id, /*mayPatch=*/!wasPatched);
     slot->verified = co_await offload([&] { return signatureOf(pathOf(id)); });
     if (slot->sharedBytes) co_await measure(id);
   }
@@ -98,7 +101,7 @@ Task<> SnapshotStore::remove(std::string id) {
 Task<> SnapshotStore::keepOnly(std::set<std::string> ids) {
   std::map<std::string, std::pair<uint64_t, Time>> copies;
   co_await offload([&] {
-    makePrivateFolder(folder_);
+    image::makeDurableFolder(folder_);
     for (const fs::path& path : entriesOf(folder_)) {
       if (!ids.contains(path.filename())) {
         removeQuietly(path);
@@ -156,7 +159,7 @@ Task<> SnapshotStore::downloadIfAbsent(std::string id) {
   co_await measure(id);
 }
 
-Task<ReadySnapshot> SnapshotStore::verifyAndFlatten(std::string id) {
+Task<ReadySnapshot> SnapshotStore::verifyAndFlatten(std::string id, bool mayPatch) {
   try {
     ReadySnapshot ready = co_await offload([&] {
       removeQuietly(pathOf(id) / kFlatName);
@@ -168,7 +171,12 @@ Task<ReadySnapshot> SnapshotStore::verifyAndFlatten(std::string id) {
     if (!ready.snapshot.hasMemory() || ready.snapshot.platform() != platform_) co_return ready;
     Cache::Hold foundation(cache_);
     co_await foundation.fetch(ready.snapshot.foundation().blobs());
-    ready.files = co_await offload([&] { return flatten(ready.snapshot); });
+    const std::string base = ready.snapshot.foundation().memory;
+    if (!base.empty()) co_await library_.verify(base);
+    ready.files = co_await offload([&] {
+      auto patched = mayPatch ? ready.snapshot.asPatches(library_) : std::nullopt;
+      return patched ? std::move(*patched) : flatten(ready.snapshot);
+    });
     co_return ready;
   } catch (const Error& error) {
     throw explainDamage(error);

@@ -11,8 +11,7 @@ namespace sandlot::node {
 // A snapshot that has been found intact. Its files stay while a copy of this lives.
 struct ReadySnapshot {
   image::Snapshot snapshot;
-  // Its devices, and the one memory file that all its VMs map. Empty if it has no memory, or none
-  // that this platform can run.
+  // Its devices and its memory. Empty if it has no memory, or none that this platform can run.
   std::optional<vmm::SavedFiles> files;
   std::shared_ptr<void> pin;
 };
@@ -66,7 +65,7 @@ class SnapshotStore {
   std::shared_ptr<Slot> slotOf(const std::string& id);
   static Signature signatureOf(const fs::path& folder);
   Task<> downloadIfAbsent(std::string id);
-  Task<ReadySnapshot> verifyAndFlatten(std::string id);
+  Task<ReadySnapshot> verifyAndFlatten(std::string id, bool mayPatch);
   // It blocks.
   vmm::SavedFiles flatten(const image::Snapshot& snapshot) const;
   Task<> measure(std::string id);
