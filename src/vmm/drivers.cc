@@ -1,5 +1,6 @@
 #include "vmm/drivers.h"
 
+#include "base/log.h"
 #include "vmm/firecracker/driver.h"
 #include "vmm/firecracker/machine.h"
 #include "vmm/qemu/driver.h"
@@ -14,6 +15,16 @@ std::unique_ptr<Machine> machineFor(const MachineSpec& spec, const MachineRecord
     return std::make_unique<firecracker::FirecrackerMachine>(spec, record, process);
   }
   return std::make_unique<qemu::QemuMachine>(spec, record, process);
+}
+
+// When systemd restarts the server's unit it takes the controllers away, and the limits with them.
+void renewLimits(const MachineRecord& record, const Shape& shape) {
+  if (record.cgroup.empty() || shape.vcpus == 0) return;
+  try {
+    createCgroup(record.cgroup, shape);
+  } catch (const std::exception& error) {
+    log::warning("the limits of {} were not renewed: {}", record.cgroup.string(), error.what());
+  }
 }
 
 }  // namespace
@@ -53,6 +64,7 @@ Task<std::unique_ptr<Machine>> adoptMachine(MachineSpec spec) {
   auto record = co_await offload([&] {
     auto found = MachineRecord::read(spec.folder);
     if (found && found->process.pid != 0) process = Process::find(found->process);
+    if (process) renewLimits(*found, spec.shape);
     return found;
   });
   if (!record) co_return nullptr;
