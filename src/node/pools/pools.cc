@@ -22,12 +22,15 @@ bool serves(const PoolTarget& target, const image::Release& release, const vmm::
   return target.release.digest == release.digest && target.shape == shape;
 }
 
-Task<> warm(Sandbox& sandbox) {
+Task<> warm(Sandbox& sandbox, image::Release release) {
   co_await sandbox.perform(Step::Create);
   const auto guest = sandbox.guest();
   if (!guest) throw Error(Code::Internal, sandbox.status().message);
   const link::Agent agent = guest->agent(kStartPatience);
   co_await warmUp(agent);
+  // A rehearsal of the change of identity that its first user will wait for.
+  const SandboxSpec nobody{.id = "pooled", .release = std::move(release)};
+  co_await agent.identify(identityOf(nobody));
 }
 
 Task<> notifyAtEnd(std::shared_ptr<Guest> guest, std::shared_ptr<Signal> signal) {
@@ -234,7 +237,7 @@ Task<> Pools::keep(std::shared_ptr<Pool> pool, std::shared_ptr<Slot> slot) {
     --keeping_;
     changed_.notify();
   });
-  auto failure = co_await attempt(warm(*slot->sandbox));
+  auto failure = co_await attempt(warm(*slot->sandbox, pool->target.release));
   if (!failure && slot->phase == Slot::Phase::Warming) {
     slot->phase = Slot::Phase::Ready;
     pool->tally.problem.clear();
