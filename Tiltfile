@@ -15,7 +15,7 @@ options = config.parse()
 
 given_binary = os.getenv('SANDLOT_BIN', '')
 binary = os.path.abspath(given_binary or 'build/bin/sandlot')
-sources = ['CMakeLists.txt', 'api', 'cmake', 'src', 'templates']
+sources = ['CMakeLists.txt', 'api', 'cmake', 'src', 'templates', 'web']
 
 
 def refuse(names, mode):

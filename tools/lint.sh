@@ -54,7 +54,9 @@ lint() {
   check "ruff format" "$lint_venv/bin/ruff" format --quiet --diff
   check "ruff check" "$lint_venv/bin/ruff" check --quiet
   check mypy type_check
+  check "include order" tools/include_order.py
   check eslint eslint
+  check "dashboard (tsc, eslint, prettier)" dashboard_script check
   check shellcheck shell_check
   check clang-tidy clang_tidy
   check "coroutine temporaries" coroutine_temporaries
@@ -72,4 +74,5 @@ format() {
   clang_format -i
   "$lint_venv/bin/ruff" check --quiet --select I --fix
   "$lint_venv/bin/ruff" format --quiet
+  dashboard_script format
 }

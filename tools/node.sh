@@ -1,7 +1,10 @@
-# Node.js and the npm packages, for the tests of E2B's JavaScript SDK and command line.
+# Node.js and the npm packages, for the dashboard and for the tests of E2B's JavaScript clients.
 
 node_tests=$repo/tests/e2b/node
 node=$build/node/node
+
+# Any version can bundle the dashboard. Without one, the build says what it leaves out.
+install_npm() { command -v npm >/dev/null || (install_packages npm) || true; }
 
 is_new_node() {
   "$1" -e 'const [major, minor] = process.versions.node.split(".").map(Number);
@@ -23,27 +26,37 @@ find_node() {
   ln -sfn "$found" "$node"
 }
 
+npm_in() { PATH=$(dirname "$(readlink "$node")"):$PATH npm --prefix "$@" --no-update-notifier; }
+
 sync_node_modules() {
-  local lock=$node_tests/package-lock.json installed=$node_tests/node_modules/.installed-lock.json
+  local lock=$1/package-lock.json installed=$1/node_modules/.installed-lock.json
   find_node || return
   ! cmp -s "$lock" "$installed" || return 0
   say "installing ${lock#"$repo"/}"
-  PATH=$(dirname "$(readlink "$node")"):$PATH npm ci --prefix "$node_tests" --ignore-scripts \
-    --no-audit --no-fund --no-update-notifier --loglevel error || return
+  npm_in "$1" ci --ignore-scripts --no-audit --no-fund --loglevel error || return
   cp "$lock" "$installed"
 }
 
-# False, and says so, where Node.js cannot be had. CI must not do without it.
-set_up_node() {
-  local problem="the JavaScript tests need npm's packages, and Node.js 22.19 or micromamba on PATH"
-  ! set_up locked "$build/node" sync_node_modules || return 0
+# Installs the packages of folder $1. False, and says so, where Node.js cannot be had. CI must not
+# do without it.
+set_up_node_in() {
+  local problem="${1#"$repo"/} needs npm's packages, and Node.js 22.19 or micromamba on PATH"
+  ! set_up locked "$build/node" sync_node_modules "$1" || return 0
   [[ ${CI-} != true ]] || die "$problem"
   say "skipping: $problem"
   return 1
 }
 
+set_up_node() { set_up_node_in "$node_tests"; }
+
 eslint() {
   set_up_node || return 0
   "$node" "$node_tests/node_modules/eslint/bin/eslint.js" --max-warnings 0 \
     --config "$node_tests/eslint.config.js" templates tests
+}
+
+# Runs a script of web/package.json.
+dashboard_script() {
+  set_up_node_in "$repo/web" || return 0
+  npm_in "$repo/web" run --silent "$1"
 }

@@ -3,6 +3,7 @@ sandlot_library(api ASYNC SOURCES ${sources}
   LINKS sandlot_control sandlot_http LibArchive::LibArchive ZLIB::ZLIB)
 sandlot_embed(sandlot_api llmsText ${PROJECT_SOURCE_DIR}/src/api/native/llms.txt)
 sandlot_embed(sandlot_api mcpTools ${PROJECT_SOURCE_DIR}/src/api/mcp/tools.json)
+include(dashboard/assets.cmake)
 
 # The document's parts, as one JSON array.
 file(GLOB parts CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/api/openapi/*.json)

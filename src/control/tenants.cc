@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "control/tenancy/audit_log.h"
 #include "control/tenancy/directory.h"
+#include "control/tenancy/login_codes.h"
 #include "control/tenancy/logins.h"
 #include "control/tenancy/overview.h"
 #include "control/tenancy/rate_limits.h"
@@ -79,6 +80,7 @@ Task<Principal> Tenants::identify(std::string key) {
                       : "this server does not know the API key; `sandlot env` prints a valid one");
     }
     Principal principal{*found, *organization};
+    inheritEnd(transaction, principal.key);
     if (found->userId) principal.user = store::findUser(transaction, *found->userId);
     return principal;
   });

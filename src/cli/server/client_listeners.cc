@@ -1,6 +1,7 @@
 #include "cli/server/client_listeners.h"
 
 #include "api/api.h"
+#include "api/dashboard/pages.h"
 #include "api/gateway/behind_tls.h"
 #include "http/tls.h"
 
@@ -36,7 +37,8 @@ http::Handler asSeenAt(const std::string& publicUrl, http::Handler handler) {
 
 Task<> ClientListeners::start(const Settings& settings, http::Handler management,
                               http::Handler data, ServerAddress& address) {
-  management = asSeenAt(settings.publicUrl, std::move(management));
+  const auto site = std::make_shared<api::dashboard::Site>();
+  management = asSeenAt(settings.publicUrl, api::dashboard::withPages(site, std::move(management)));
   data = asSeenAt(settings.publicDataUrl, std::move(data));
   http::ServerOptions options{.listen = settings.listen, .errorJson = api::managementErrorJson};
   if (!settings.tlsKey.empty()) options.tls = {settings.tlsCertificate, settings.tlsKey};
@@ -54,6 +56,11 @@ Task<> ClientListeners::start(const Settings& settings, http::Handler management
   if (address.domain.find(':') == std::string::npos) {
     address.domain += fmt::format(":{}", http::Url::parse(address.publicDataUrl).endpoint.port);
   }
+  site->dataUrl = address.publicDataUrl;
+  site->domain = address.domain;
+  site->sharesHost =
+      settings.publicDataUrl.empty() && http::Endpoint::parse(settings.listen).host ==
+                                            http::Endpoint::parse(settings.dataListen).host;
 }
 
 Task<> ClientListeners::stop(Duration grace) {
