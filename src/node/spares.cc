@@ -1,5 +1,7 @@
 #include "node/spares.h"
 
+#include <sys/stat.h>
+
 #include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
@@ -14,6 +16,12 @@ constexpr Duration kRefillDelay = 500ms;
 // A spare holds its files open, which keeps the space of those that have been removed.
 constexpr Duration kLookForRemoval = 1h;
 
+ino_t inodeOf(const fs::path& file) {
+  struct stat status{};
+  checked(stat(file.c_str(), &status), "look at a snapshot's memory");
+  return status.st_ino;
+}
+
 Task<std::unique_ptr<vmm::Machine>> restoreInto(std::unique_ptr<vmm::Spare> spare,
                                                 vmm::MachineSpec spec, vmm::SavedFiles files) {
   co_return co_await spare->restore(std::move(spec), std::move(files));
@@ -26,6 +34,7 @@ struct Spares::Slot {
 
   vmm::MachineSpec spec;
   fs::path memory;
+  ino_t inode = 0;  // A blob that is found damaged is replaced under its name.
   std::unique_ptr<vmm::Spare> spare;
   Phase phase = Phase::Starting;
   Signal changed;
@@ -113,6 +122,7 @@ Task<> Spares::start(Slot& slot) {
   vmm::MachineSpec spec = slot.spec;
   const Fd console = co_await offload([&] {
     makePrivateFolder(spec.folder);
+    slot.inode = inodeOf(slot.memory);
     createSparseFile(spec.disk, spec.shape.diskBytes());
     return Console(spec.folder).openForVmm();
   });
@@ -125,8 +135,10 @@ Task<std::shared_ptr<Guest>> Spares::use(Slot& slot, vmm::MachineSpec spec, vmm:
   slot.enter(Slot::Phase::InUse);
   const Defer over([&] { slot.enter(Slot::Phase::Over); });
   try {
-    co_await offload(
-        [&] { fs::rename(Console::pipeIn(slot.spec.folder), Console::pipeIn(spec.folder)); });
+    co_await offload([&] {
+      if (inodeOf(slot.memory) != slot.inode) throw Error(Code::Conflict, "its memory is stale");
+      fs::rename(Console::pipeIn(slot.spec.folder), Console::pipeIn(spec.folder));
+    });
     const Guest::Start startMachine = [&](vmm::MachineSpec full) {
       return restoreInto(std::move(slot.spare), std::move(full), files);
     };
