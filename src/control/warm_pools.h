@@ -27,7 +27,7 @@ struct WarmPoolView {
   PoolSource source = PoolSource::Api;
   std::string key;   // What its source calls it.
   vmm::Shape shape;  // Zero while its template cannot be found.
-  node::PoolStatus status;
+  store::PoolReport status;
 };
 
 // Keeps the node's pools in line with what the operator asked for, and with the templates' tags.

@@ -13,7 +13,7 @@ json::value orOwn(int64_t effective, const std::optional<int64_t>& requested) {
 
 json::object toJson(const control::WarmPoolView& view) {
   const store::WarmPool& pool = view.pool;
-  const node::PoolStatus& status = view.status;
+  const store::PoolReport& status = view.status;
   return {{"id", pool.id},
           {"org_id", textOrNull(pool.organizationId)},
           {"template_name", pool.templateName},
@@ -23,7 +23,7 @@ json::object toJson(const control::WarmPoolView& view) {
           {"disk_mib", orOwn(view.shape.diskMib, pool.diskMib)},
           {"min_ready_slots", pool.least},
           {"max_ready_slots", pool.most},
-          {"target_ready_slots", std::max(pool.least, static_cast<int64_t>(status.target))},
+          {"target_ready_slots", std::max(pool.least, status.target)},
           {"retain_releases", 1},
           {"refill_per_tick", pool.refillPerTick},
           {"max_warming_slots", pool.mostWarming},

@@ -7,6 +7,7 @@
 
 #include "api/gateway/gateway.h"
 #include "api/gateway/owner.h"
+#include "base/bell.h"
 #include "cli/server/common.h"
 #include "cli/server/node_addresses.h"
 #include "cli/server/roles.h"
@@ -203,16 +204,13 @@ class FleetServer final : public CommonServer {
   }
 
   Task<> awaitBase() {
-    templates_->onChanged([this](const std::string&, const std::string&) {
-      templatesChanged_ = true;
-      templatesHeard_.notify();
-    });
+    templates_->onChanged(
+        [this](const std::string&, const std::string&) { templatesChanged_.ring(); });
     for (bool isFirst = true;; isFirst = false) {
-      templatesChanged_ = false;
       co_await waitFor("PostgreSQL", &FleetServer::lookForBase);
       if (hasBase_) co_return;
       if (isFirst) log::info("waiting for a node to publish the template base");
-      if (!templatesChanged_) co_await templatesHeard_.wait(after(kWaitReminder));
+      co_await templatesChanged_.wait(after(kWaitReminder));
     }
   }
 
@@ -245,8 +243,7 @@ class FleetServer final : public CommonServer {
   std::unique_ptr<api::gateway::Gateway> gateway_;
   std::unique_ptr<control::kubernetes::Controller> controller_;
   bool hasBase_ = false;
-  bool templatesChanged_ = false;
-  Signal templatesHeard_;
+  Bell templatesChanged_;
 };
 
 }  // namespace

@@ -222,19 +222,16 @@ Task<int64_t> Fleet::countSandboxesOn(std::string nodeId) {
       [&](Transaction& transaction) { return store::countSandboxesOn(transaction, nodeId); });
 }
 
-std::shared_ptr<Fleet::Watch> Fleet::watchOperation(const std::string& id) {
-  const auto watch = std::make_shared<Watch>();
+std::shared_ptr<Bell> Fleet::watchOperation(const std::string& id) {
+  const auto watch = std::make_shared<Bell>();
   const auto position = watches_.emplace(id, watch.get());
-  return {watch.get(), [this, watch, position](Watch*) { watches_.erase(position); }};
+  return {watch.get(), [this, watch, position](Bell*) { watches_.erase(position); }};
 }
 
 void Fleet::hearOfOperation(const std::string& id) {
   auto [first, last] = watches_.equal_range(id);
   if (id.empty()) std::tie(first, last) = std::pair(watches_.begin(), watches_.end());
-  for (; first != last; ++first) {
-    first->second->heard = true;
-    first->second->changed.notify();
-  }
+  for (; first != last; ++first) first->second->ring();
 }
 
 }  // namespace sandlot::control

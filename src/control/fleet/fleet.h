@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/bell.h"
 #include "control/fleet/placement.h"
 #include "store/nodes.h"
 
@@ -50,12 +51,8 @@ class Fleet {
   Task<std::vector<store::Sandbox>> sandboxesOn(std::string nodeId, std::string last, size_t limit);
   Task<int64_t> countSandboxesOn(std::string nodeId);
 
-  // Keep it from before reading an operation until after waiting on it, so that no news is missed.
-  struct Watch {
-    bool heard = false;  // The operation may have changed. Its holder resets this.
-    Signal changed;
-  };
-  std::shared_ptr<Watch> watchOperation(const std::string& id);
+  // It rings when the operation may have changed. Get it before reading that, or news is missed.
+  std::shared_ptr<Bell> watchOperation(const std::string& id);
 
  private:
   void forgetNodes();
@@ -71,7 +68,7 @@ class Fleet {
   std::optional<Error> failure_;
   Deadline failedAt_;
   std::vector<std::function<void()>> listeners_;
-  std::multimap<std::string, Watch*> watches_;
+  std::multimap<std::string, Bell*> watches_;
 };
 
 }  // namespace sandlot::control

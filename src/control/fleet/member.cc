@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/bell.h"
 #include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
@@ -35,23 +36,6 @@ std::string loadNodeId(const fs::path& dataDir) {
   writeDocument(path, kNodeFileFormat, {{"id", id}});
   return id;
 }
-
-// A wake-up that is not lost if it comes while its task is busy.
-class Bell {
- public:
-  void ring() {
-    hasRung_ = true;
-    signal_.notify();
-  }
-  Task<> wait(Deadline deadline) {
-    if (!hasRung_) co_await signal_.wait(deadline);
-    hasRung_ = false;
-  }
-
- private:
-  bool hasRung_ = false;
-  Signal signal_;
-};
 
 class FleetMember final : public Member {
  public:

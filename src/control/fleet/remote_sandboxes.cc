@@ -150,15 +150,14 @@ Task<store::Operation> RemoteSandboxes::follow(std::string operationId, size_t s
                                                Deadline deadline) {
   const auto watch = fleet_.watchOperation(operationId);
   while (true) {
-    watch->heard = false;
     auto operation = co_await database_.read([&](Transaction& transaction) {
       return store::findOperation(transaction, operationId).value();
     });
     if (operation.ended() || operation.events.size() > seen || Deadline::clock::now() >= deadline) {
       co_return operation;
     }
-    if (!watch->heard) co_await watch->changed.wait(std::min(deadline, after(kLookForLoss)));
-    if (watch->heard || deadline != kNever) continue;
+    const bool heard = co_await watch->wait(std::min(deadline, after(kLookForLoss)));
+    if (heard || deadline != kNever) continue;
     const auto whereabouts = co_await fleet_.locate(operation.sandboxId);
     if (whereabouts && whereabouts->node.isLost) throw nodeLost(operation.sandboxId);
   }

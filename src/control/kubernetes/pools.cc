@@ -33,15 +33,13 @@ store::WarmPool poolOf(const json::value& resource, const std::string& organizat
           .followsDemand = !fixed};
 }
 
-int64_t targetOf(const WarmPoolView& view) {
-  return std::max(view.pool.least, static_cast<int64_t>(view.status.target));
-}
+int64_t targetOf(const WarmPoolView& view) { return std::max(view.pool.least, view.status.target); }
 
 Readiness readinessOf(const WarmPoolView& view) {
-  const node::PoolStatus& status = view.status;
+  const store::PoolReport& status = view.status;
   if (status.releaseDigest.empty()) return {false, "TemplateUnavailable", status.problem};
   if (!status.problem.empty()) return {false, "CannotFill", status.problem};
-  const bool isFull = static_cast<int64_t>(status.ready) >= targetOf(view);
+  const bool isFull = status.ready >= targetOf(view);
   return {isFull, isFull ? "Filled" : "Filling",
           fmt::format("{} of {} VMs are ready", status.ready, targetOf(view))};
 }
@@ -109,8 +107,8 @@ class PoolReconciler {
     if (view != nullptr) {
       const json::object status{{"poolId", view->pool.id},
                                 {"target", targetOf(*view)},
-                                {"ready", static_cast<int64_t>(view->status.ready)},
-                                {"warming", static_cast<int64_t>(view->status.warming)}};
+                                {"ready", view->status.ready},
+                                {"warming", view->status.warming}};
       return writeStatus(term_, mirror_->path(), resource, status, readinessOf(*view));
     }
     Readiness readiness{false, "Duplicate",

@@ -32,8 +32,8 @@ node::PoolTarget shareOf(node::PoolTarget whole, std::span<const store::Node> no
   return whole;
 }
 
-node::PoolStatus statusOf(const node::PoolTarget& whole, std::span<const store::Node> nodes) {
-  node::PoolStatus sum{.releaseDigest = whole.release.digest};
+store::PoolReport statusOf(const node::PoolTarget& whole, std::span<const store::Node> nodes) {
+  store::PoolReport sum{.releaseDigest = whole.release.digest};
   for (const store::Node& node : nodes) {
     const auto report = std::ranges::find(node.report.pools, whole.id, &store::PoolReport::id);
     if (node.isLost || report == node.report.pools.end()) continue;
@@ -49,7 +49,8 @@ node::PoolStatus statusOf(const node::PoolTarget& whole, std::span<const store::
     }
   }
   // Reports lag behind a change of the figures.
-  sum.target = std::clamp(sum.target, whole.least, whole.most);
+  sum.target =
+      std::clamp(sum.target, static_cast<int64_t>(whole.least), static_cast<int64_t>(whole.most));
   if (whole.least > 0 && std::ranges::none_of(nodes, &store::Node::takesSandboxes)) {
     sum.problem = "no node takes sandboxes; `sandlot admin node list` shows their states";
   }

@@ -14,6 +14,6 @@ node::PoolTarget shareOf(node::PoolTarget whole, std::span<const store::Node> no
                          const std::string& nodeId);
 
 // From the reports of the nodes that are up.
-node::PoolStatus statusOf(const node::PoolTarget& whole, std::span<const store::Node> nodes);
+store::PoolReport statusOf(const node::PoolTarget& whole, std::span<const store::Node> nodes);
 
 }  // namespace sandlot::control

@@ -64,9 +64,9 @@ TEST(PoolStatus, CountsOnlyVmsThatACreateCouldGet) {
   nodes[2].isLost = true;
   nodes[3].mode = store::NodeMode::Cordoned;
   nodes[4].report.pools[0].releaseDigest = "sha256:older";
-  const node::PoolStatus status = statusOf({.id = "pool_a", .least = 6, .most = 6}, nodes);
-  EXPECT_EQ(status.ready, 3U);
-  EXPECT_EQ(status.target, 6U);
+  const store::PoolReport status = statusOf({.id = "pool_a", .least = 6, .most = 6}, nodes);
+  EXPECT_EQ(status.ready, 3);
+  EXPECT_EQ(status.target, 6);
   EXPECT_EQ(status.problem, "on the node n1: no room");
 }
 

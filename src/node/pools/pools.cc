@@ -58,7 +58,7 @@ struct Pools::Pool {
   std::deque<std::shared_ptr<Slot>> slots;  // Warming or ready, oldest first.
   std::deque<Deadline> demand;              // The latest creates.
   Deadline nextRefill;
-  PoolStatus tally;
+  store::PoolReport tally;
   bool removed = false;
   Signal changed;
 
@@ -139,32 +139,23 @@ void Pools::setTargets(std::vector<PoolTarget> targets) {
   }
 }
 
-PoolStatus Pools::status(const std::string& id) const {
+store::PoolReport Pools::status(const std::string& id) const {
   const auto found = pools_.find(id);
   if (found == pools_.end()) return {};
   const Pool& pool = *found->second;
-  PoolStatus status = pool.tally;
+  store::PoolReport status = pool.tally;
+  status.id = id;
   status.releaseDigest = pool.target.release.digest;
-  status.target = pool.wanted();
-  status.warming = pool.count(Slot::Phase::Warming);
-  status.ready = pool.count(Slot::Phase::Ready);
+  status.shape = pool.target.shape;
+  status.target = static_cast<int64_t>(pool.wanted());
+  status.warming = static_cast<int64_t>(pool.count(Slot::Phase::Warming));
+  status.ready = static_cast<int64_t>(pool.count(Slot::Phase::Ready));
   return status;
 }
 
 std::vector<store::PoolReport> Pools::report() const {
   std::vector<store::PoolReport> reports;
-  for (const auto& [id, pool] : pools_) {
-    const PoolStatus figures = status(id);
-    reports.push_back({.id = id,
-                       .releaseDigest = figures.releaseDigest,
-                       .shape = pool->target.shape,
-                       .target = static_cast<int64_t>(figures.target),
-                       .warming = static_cast<int64_t>(figures.warming),
-                       .ready = static_cast<int64_t>(figures.ready),
-                       .claimed = static_cast<int64_t>(figures.claimed),
-                       .missed = static_cast<int64_t>(figures.missed),
-                       .problem = figures.problem});
-  }
+  for (const auto& [id, pool] : pools_) reports.push_back(status(id));
   return reports;
 }
 

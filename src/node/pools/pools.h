@@ -18,16 +18,6 @@ struct PoolTarget {
   size_t mostWarming = 1;
 };
 
-struct PoolStatus {
-  std::string releaseDigest;
-  size_t target = 0;
-  size_t warming = 0;
-  size_t ready = 0;
-  uint64_t claimed = 0;  // Since the server started.
-  uint64_t missed = 0;
-  std::string problem;  // Why it is not filling, if it is not.
-};
-
 // VMs that run and are warmed up before anybody asks. Each is given out once, and none is stored.
 class Pools {
  public:
@@ -44,7 +34,7 @@ class Pools {
 
   // Replaces the earlier targets. VMs of another release or shape are ended.
   void setTargets(std::vector<PoolTarget> targets);
-  PoolStatus status(const std::string& id) const;
+  store::PoolReport status(const std::string& id) const;
   std::vector<store::PoolReport> report() const;
   // The memory that they would give back.
   int64_t heldMib() const;
