@@ -4,6 +4,7 @@
 
 #include "api/auth/route_rights.h"
 #include "api/e2b/destination.h"
+#include "api/metrics/metrics.h"
 #include "base/text.h"
 #include "control/tenancy/audit_log.h"
 #include "control/tenancy/rate_limits.h"
@@ -71,6 +72,7 @@ Task<> Visit::authenticate(std::string key, store::Surface surface) {
 }
 
 void Visit::follow(const Route& route, const std::map<std::string, std::string>& parameters) {
+  noteRoute(exchange_, route.pattern);
   route_ = &route;
   parameters_ = parameters;
 }

@@ -25,7 +25,13 @@ metrics::Counter requests("sandlot_http_requests_total", "Requests that have end
 metrics::Histogram durations("sandlot_http_request_duration_seconds",
                              "From a request's head to the end of its response.");
 
-std::unordered_map<const http::Exchange*, std::string> observedIds;
+struct Observation {
+  std::string requestId;
+  std::optional<std::string_view> route;
+};
+
+// By their targets, which an exchange shares with those that wrap it.
+std::unordered_map<const http::Target*, Observation> observations;
 
 bool isRequestId(std::string_view text) {
   return !text.empty() && text.size() <= kMaxRequestIdBytes &&
@@ -54,7 +60,8 @@ std::optional<std::string_view> sandboxTraffic(const Services& services,
   return std::nullopt;
 }
 
-// Never the path itself, which may hold a token, and has no bound on its values.
+// For a request that this process has not routed, such as one that it relayed. Never the path
+// itself, which may hold a token, and has no bound on its values.
 std::string_view routeOf(Listener listener, const Services& services,
                          const http::Exchange& exchange) {
   static const Router management = managementRoutes();
@@ -105,13 +112,15 @@ struct Observer {
 
 Task<> observe(std::shared_ptr<const Observer> observer, http::Exchange& exchange) {
   const Deadline began = Deadline::clock::now();
-  const std::string_view route = routeOf(observer->listener, observer->services, exchange);
-  observedIds.emplace(&exchange, requestIdOf(exchange));
+  std::string requestId = requestIdOf(exchange);
+  Observation& seen = observations[&exchange.target()];
+  seen.requestId = std::move(requestId);
   bool returned = false;
   const Defer finish([&] {
     const std::chrono::duration<double> taken = Deadline::clock::now() - began;
-    record(observer->listener, route, exchange, statusOf(exchange, returned), taken.count());
-    observedIds.erase(&exchange);
+    if (!seen.route) seen.route = routeOf(observer->listener, observer->services, exchange);
+    record(observer->listener, *seen.route, exchange, statusOf(exchange, returned), taken.count());
+    observations.erase(&exchange.target());
   });
   co_await observer->handler(exchange);
   returned = true;
@@ -126,9 +135,14 @@ http::Handler observed(Listener listener, Services services, http::Handler handl
   };
 }
 
+void noteRoute(const http::Exchange& exchange, std::string_view pattern) {
+  const auto known = observations.find(&exchange.target());
+  if (known != observations.end()) known->second.route = pattern;
+}
+
 std::string requestIdOf(const http::Exchange& exchange) {
-  if (const auto known = observedIds.find(&exchange); known != observedIds.end()) {
-    return known->second;
+  if (const auto known = observations.find(&exchange.target()); known != observations.end()) {
+    return known->second.requestId;
   }
   for (const auto* name : {"X-Request-Id", "X-Correlation-Id"}) {
     if (isRequestId(exchange.header(name))) return std::string(exchange.header(name));

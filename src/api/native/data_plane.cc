@@ -1,6 +1,7 @@
 // The data plane's listener, where a session's attach token is the only credential.
 
 #include "api/e2b/listeners.h"
+#include "api/metrics/metrics.h"
 #include "api/native/errors.h"
 #include "api/proxy/tokens.h"
 #include "api/routes.h"
@@ -14,6 +15,7 @@ Task<Reply> dispatch(const Services& services, http::Exchange& exchange) {
   const bool isOptions = allowAnyOrigin(exchange);
   if (isOptions && proxy::attachTokenIn(exchange.request().headers).empty()) co_return Reply{204};
   http::Match match = findRoute(router, exchange);
+  noteRoute(exchange, router[match].pattern);
   const Call call{services, exchange, std::move(match.parameters)};
   co_return co_await router[match].handler(call);
 }
