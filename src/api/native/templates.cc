@@ -2,6 +2,7 @@
 
 #include "api/native/handlers.h"
 #include "api/network/native_policy.h"
+#include "api/network/reading.h"
 #include "api/paging.h"
 #include "api/templates/handlers.h"
 
@@ -61,7 +62,10 @@ json::object templates::templateJson(const control::Template& record, const std:
                       {"variants", variants},
                       {"created_at", formatTime(record.createdAt)},
                       {"updated_at", formatTime(record.updatedAt)}};
-  if (record.network) object["network_policy"] = networkPolicyJson(*record.network);
+  // One policy of a newer format must not keep all templates from being listed.
+  if (record.network && network::readableSettings(*record.network)) {
+    object["network_policy"] = networkPolicyJson(*record.network);
+  }
   if (record.autoLifecycle) object["default_auto_lifecycle"] = *record.autoLifecycle;
   return object;
 }
