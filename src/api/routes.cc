@@ -6,6 +6,8 @@
 #include "api/admin/nodes.h"
 #include "api/admin/pools.h"
 #include "api/auth/logins.h"
+#include "api/dashboard/login_codes.h"
+#include "api/mcp/endpoint.h"
 #include "api/metrics/routes.h"
 #include "api/native/files/handlers.h"
 #include "api/native/handlers.h"
@@ -41,6 +43,7 @@ constexpr Route kManagement[] = {
     {"GET",    "/openapi-m1.json",                                 Nothing,  Unused,   getSupportedApi},
     {"GET",    "/openapi.json",                                    Nothing,  Unused,   getPublicApi},
     {"GET",    "/openapi-full.json",                               AnyKey,   Unused,   getFullApi},
+    {"POST",   "/mcp",                                             AnyKey,   Unused,   mcp::serve},
 
     {"POST",   "/v1/sandboxes",                                    User,     Required, createSandbox},
     {"GET",    "/v1/sandboxes",                                    AnyKey,   Unused,   listSandboxes},
@@ -139,6 +142,7 @@ Router managementRoutes() {
   network::addNativeRoutes(router);
   snapshots::addNativeRoutes(router);
   auth::addLoginRoutes(router);
+  dashboard::addLoginCodeRoutes(router);
   admin::addOrganizationRoutes(router);
   admin::addUserRoutes(router);
   admin::addKeyRoutes(router);

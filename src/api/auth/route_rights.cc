@@ -27,7 +27,8 @@ constexpr ScopeArea kScopeAreas[] = {
     {"metrics", Scope::ReadAdmin, std::nullopt},
 };
 
-constexpr std::string_view kOpenToEveryScope[] = {"/auth/v1/me", "/openapi-full.json"};
+// MCP's tools make requests of their own, to which the scopes apply.
+constexpr std::string_view kOpenToEveryScope[] = {"/auth/v1/me", "/openapi-full.json", "/mcp"};
 
 constexpr std::string_view kTrafficPatterns[] = {
     "/files",     "/archive",          "/template-uploads",  ":exec",

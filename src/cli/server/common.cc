@@ -1,6 +1,7 @@
 #include "cli/server/common.h"
 
 #include "api/metrics/metrics.h"
+#include "api/route_log.h"
 #include "base/crypto.h"
 #include "base/text.h"
 #include "store/settings.h"
@@ -89,6 +90,8 @@ api::Services CommonServer::makeServices(control::Fleet* fleet) {
   services.pools = &*pools_;
   services.fleet = fleet;
   services.database = database_.get();
+  services.management = &serveManagement_;
+  services.dataPlane = &serveData_;
   if (host_) {
     services.vmm = host_->platform().vmm;
     services.builds = &host_->builds();
@@ -112,6 +115,7 @@ void CommonServer::setClientHandlers(const api::Services& services, http::Handle
 }
 
 void CommonServer::logClientListeners() const {
+  api::logRoutes();
   log::info("listening on {} (management) and {} (data plane)", address_.url, address_.dataUrl);
 }
 
