@@ -147,9 +147,8 @@ class Sqlite final : public Database, private Transaction {
 
   void check(int result) const {
     if (result == SQLITE_OK) return;
-    const bool isFull =
-        result == SQLITE_FULL ||
-        (result == SQLITE_IOERR && sqlite3_system_errno(connection_.get()) == ENOSPC);
+    // A sync that finds no room is reported like any other that fails.
+    const bool isFull = result == SQLITE_FULL || (result == SQLITE_IOERR && errno == ENOSPC);
     throw Error(isFull ? Code::CapacityUnavailable : Code::Internal,
                 fmt::format("the database failed: {}", sqlite3_errmsg(connection_.get())));
   }
