@@ -86,6 +86,13 @@ TEST(Router, TellsItsRefusalsApart) {
   EXPECT_THAT(match("PUT", "/proxy").parameters, ElementsAre(Pair("rest", "")));
 }
 
+TEST(EventReader, SkipsAByteOrderMarkAndAnIdWithNul) {
+  using namespace std::string_view_literals;
+  EventReader reader;
+  reader.feed("\xEF\xBB\xBFid: 1\nid: 2\0\ndata: a\n\n"sv);
+  EXPECT_THAT(reader.next().value(), testing::FieldsAre("", "a", "1"));
+}
+
 TEST(EventReader, TakesAnyLineEndingCutAnywhere) {
   EventReader reader;
   const std::string stream = ": hi\n\nid: 7\r\nevent:out\rdata: a\r\ndata:  b\n\r\ndata\n\ndata: x";

@@ -1,14 +1,28 @@
 #include "http/sse.h"
 
+#include <algorithm>
+
 namespace sandlot::http {
 namespace {
 
 constexpr std::string_view kLineBreaks = "\r\n";
 
+// By stretches, since find_first_of() makes a call for each byte and one find() might search all
+// the rest again for each line.
+size_t findLineBreak(std::string_view text) {
+  constexpr size_t kStretch = 1024;
+  for (size_t start = 0; start < text.size(); start += kStretch) {
+    const std::string_view stretch = text.substr(start, kStretch);
+    const size_t found = std::min(stretch.find('\n'), stretch.find('\r'));
+    if (found != std::string_view::npos) return start + found;
+  }
+  return std::string_view::npos;
+}
+
 // Writes each line of the text as a field of that name.
 void addLines(std::string& frame, std::string_view name, std::string_view text) {
   while (true) {
-    const size_t end = std::min(text.find('\n'), text.find('\r'));
+    const size_t end = findLineBreak(text);
     frame.append(name).append(": ").append(text.substr(0, end)).append("\n");
     if (end == std::string_view::npos) return;
     text.remove_prefix(end + (text.substr(end).starts_with(kLineBreaks) ? 2 : 1));
@@ -34,7 +48,9 @@ Task<> EventWriter::begin(int status) {
 }
 
 Task<> EventWriter::send(std::string_view name, std::string_view data, std::string_view id) {
+  constexpr size_t kRoomForNames = 32;
   std::string frame;
+  frame.reserve(id.size() + name.size() + data.size() + kRoomForNames);
   addLine(frame, "id", id);
   addLine(frame, "event", name);
   addLines(frame, "data", data);
@@ -55,7 +71,7 @@ void EventReader::feed(std::string_view bytes) {
       bytes.remove_prefix(1);
       continue;
     }
-    const size_t end = bytes.find_first_of(kLineBreaks);
+    const size_t end = findLineBreak(bytes);
     line_ += bytes.substr(0, end);
     if (line_.size() + partial_.data.size() > limit_) throw tooLarge("an event", limit_);
     if (end == std::string_view::npos) return;
@@ -66,6 +82,7 @@ void EventReader::feed(std::string_view bytes) {
 }
 
 void EventReader::takeLine(std::string_view line) {
+  if (std::exchange(isFirstLine_, false) && line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
   if (line.empty()) {
     Event event = std::exchange(partial_, {});
     if (event.data.empty()) return;
@@ -78,7 +95,7 @@ void EventReader::takeLine(std::string_view line) {
   if (value.starts_with(' ')) value.remove_prefix(1);
   if (name == "data") partial_.data.append(value).append("\n");
   if (name == "event") partial_.name = value;
-  if (name == "id") partial_.id = value;
+  if (name == "id" && value.find('\0') == std::string_view::npos) partial_.id = value;
 }
 
 std::optional<Event> EventReader::next() {

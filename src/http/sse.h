@@ -43,6 +43,7 @@ class EventReader {
   size_t limit_;
   std::string line_;
   bool afterReturn_ = false;
+  bool isFirstLine_ = true;
   Event partial_;
   std::deque<Event> ready_;
 };
