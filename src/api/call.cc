@@ -2,19 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "api/json_body.h"
 #include "api/json_reader.h"
 #include "api/refusal.h"
 #include "base/crypto.h"
 #include "base/ids.h"
 #include "base/text.h"
-#include "base/watchdog.h"
+#include "http/budget.h"
 
 namespace sandlot::api {
 namespace {
 
-// Or a client could hold a connection, and the rights that it had at the start, for ever.
-constexpr Duration kJsonPatience = 30s;
-constexpr size_t kLeastJsonBytesPerSecond = 32 << 10;
 constexpr uint64_t kMaxWaitSeconds = 300;
 
 Error malformedId(std::string_view text, std::string_view prefix) {
@@ -62,11 +60,7 @@ Task<json::value> Call::readJson(size_t limit) const {
   if (type != kJson && !(type.starts_with("application/") && type.ends_with("+json"))) {
     throw Refusal(415, "the body must be JSON; send it with 'Content-Type: application/json'");
   }
-  const Watchdog tooSlow(after(kJsonPatience + 1s * (limit / kLeastJsonBytesPerSecond)),
-                         [this] { exchange.abort(); });
-  const std::string body = co_await exchange.readBody(limit);
-  if (body.size() <= kMaxBodyBytes) co_return parseJson(body);
-  co_return co_await offload([&] { return parseJson(body); });
+  co_return co_await receiveJson(exchange, limit);
 }
 
 store::IdempotencyKey Call::key(const json::object& parsed) const {
@@ -128,6 +122,10 @@ Task<> send(http::Exchange& exchange, Reply reply) {
     exchange.abort();  // A failure in mid-stream must not look like the end.
     co_return;
   }
+  // Only a read may be refused this late.
+  http::Holding& holding = *exchange.holding();
+  if (exchange.method() == "GET") holding.raiseTo(reply.body.size());
+  holding.set(reply.body.size());
   // A guest's text must never be taken for a page.
   exchange.responseHeaders().set("X-Content-Type-Options", "nosniff");
   co_await exchange.respond(reply.status, reply.contentType, reply.body);

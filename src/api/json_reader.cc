@@ -10,6 +10,16 @@ namespace sandlot::api {
 namespace {
 
 constexpr size_t kMaxDepth = 64;
+constexpr size_t kMaxJsonValues = 500'000;
+
+// The closing quote of the string that opens at `start`, or else the end of the text.
+size_t endOfJsonString(std::string_view text, size_t start) {
+  for (size_t end = text.find('"', start + 1); end != text.npos; end = text.find('"', end + 1)) {
+    const size_t backslashes = end - 1 - text.find_last_not_of('\\', end - 1);
+    if (backslashes % 2 == 0) return end;
+  }
+  return text.size();
+}
 
 std::string_view kindOf(const json::value& value) {
   switch (value.kind()) {
@@ -29,11 +39,26 @@ std::string dotted(const std::string& parent, std::string_view key) {
 
 }  // namespace
 
+size_t countJsonValues(std::string_view text) {
+  size_t count = 1;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '"') {
+      at = endOfJsonString(text, at);
+    } else if (text[at] == ',' || text[at] == '[' || text[at] == '{') {
+      ++count;
+    }
+  }
+  if (count <= kMaxJsonValues) return count;
+  throw Error(Code::InvalidRequest,
+              fmt::format("the JSON is over the limit of {} values", kMaxJsonValues), EMSGSIZE);
+}
+
 json::value parseJson(std::string_view text) {
   constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
   if (trim(text).empty())
     throw Error(Code::InvalidRequest, "the body is empty; send a JSON object");
+  countJsonValues(text);
   json::parse_options options;
   options.max_depth = kMaxDepth;
   json::parser parser({}, options);

@@ -12,6 +12,8 @@ namespace sandlot::api {
 
 // Parses what a client sent. Code::InvalidRequest says where it is broken.
 json::value parseJson(std::string_view text);
+// Roughly, and never too few. Too many are http::isTooLarge().
+size_t countJsonValues(std::string_view text);
 
 // A place in a client's JSON, which must outlive it. Null counts as absent. Reading a value that is
 // absent or of the wrong type is refused with 422, and one beyond its limits with 400; either error

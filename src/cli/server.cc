@@ -1,18 +1,21 @@
 #include "cli/server.h"
 
-#include <sys/resource.h>
+#include <unistd.h>
 
+#include <algorithm>
+
+#include "base/descriptor_limit.h"
 #include "cli/configuration/fleet.h"
 #include "cli/server/roles.h"
+#include "http/budget.h"
 
 namespace sandlot::cli {
 namespace {
 
-void raiseDescriptorLimit() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
+size_t budgetForRequests(const Settings& settings) {
+  if (settings.requestsMib) return static_cast<size_t>(*settings.requestsMib) << 20;
+  const auto hostBytes = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  return std::max(hostBytes / 8, size_t{2} << 30);
 }
 
 }  // namespace
@@ -24,6 +27,7 @@ Task<Server*> Server::start(Settings settings) {
 Task<Server*> Server::start(Settings settings, std::function<void(bool)> onWaiting) {
   checkRole(settings);
   raiseDescriptorLimit();
+  http::Budget::ofRequests().setLimit(budgetForRequests(settings));
   if (settings.isInFleet()) co_return co_await startFleetServer(settings, onWaiting);
   co_return co_await startStandaloneServer(settings);
 }

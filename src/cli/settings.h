@@ -60,6 +60,8 @@ struct Settings {
   control::BuildOptions builds;
   // The memory that sandboxes may be promised in all. Unset: what the host has.
   std::optional<int64_t> capacityMemoryMib;
+  // For large requests and answers together. Unset: a part of what the host has.
+  std::optional<int64_t> requestsMib;
   Duration attachTokenLifetime = 5min;
   std::vector<store::WarmPool> pools{{.templateName = "base", .least = 2, .most = 2}};
 

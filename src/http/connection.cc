@@ -31,6 +31,12 @@ void Connection::makeRoom() {
   if (buffer_.size() < end_ + wanted) buffer_.resize(end_ + wanted);
 }
 
+void Connection::shrink() {
+  if (filling_ || begin_ != end_ || buffer_.size() <= kSmallRead) return;
+  buffer_ = std::vector<char>();
+  begin_ = end_ = 0;
+}
+
 Task<bool> Connection::fill() {
   if (filling_) {
     co_await filled_.wait();

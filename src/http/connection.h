@@ -24,6 +24,8 @@ class Connection final : public Stream {
   // Reads more into the buffer. False if the stream has ended or broken. Callers that overlap
   // share one read.
   Task<bool> fill();
+  // Gives a large buffer up, if it is empty.
+  void shrink();
   bool broken() const { return broken_; }
 
  private:

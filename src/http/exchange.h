@@ -9,6 +9,8 @@
 
 namespace sandlot::http {
 
+class Holding;
+
 // One request and its response, as a handler sees them. It lives until the handler returns. One
 // task may read while another writes. Reads and writes throw once the connection has broken.
 class Exchange {
@@ -57,8 +59,14 @@ class Exchange {
   // The same, for a caller that writes the answer itself.
   virtual std::shared_ptr<Stream> takeOver() = 0;
 
+  // Counts what the handler keeps in memory for this request. See http/budget.h.
+  const std::shared_ptr<Holding>& holding();
+
  protected:
   ~Exchange() = default;
+
+ private:
+  std::shared_ptr<Holding> holding_;
 };
 
 }  // namespace sandlot::http

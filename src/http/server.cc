@@ -11,6 +11,31 @@
 namespace sandlot::http {
 namespace {
 
+// A connection has this long to bring a request before a newcomer may take its place.
+constexpr Duration kLeastStay = 1s;
+
+// Connections, in the order in which they joined.
+class Line {
+ public:
+  // The connection stays in it until the result is destroyed.
+  std::shared_ptr<void> join(Accepted& client) {
+    const Place place{Deadline::clock::now(), &client};
+    places_.insert(place);
+    return {this, [place](Line* line) { line->places_.erase(place); }};
+  }
+
+  size_t size() const { return places_.size(); }
+  // When the oldest will have been in it for that long.
+  Deadline oldestReaches(Duration age) const {
+    return places_.empty() ? kNever : places_.begin()->first + age;
+  }
+  void cutOldest() { places_.extract(places_.begin()).value().second->cut(); }
+
+ private:
+  using Place = std::pair<Deadline, Accepted*>;
+  std::set<Place> places_;
+};
+
 // What the server's tasks share. It lives until the last of them ends.
 struct Shared {
   ServerOptions options;
@@ -19,7 +44,9 @@ struct Shared {
   TlsContext peers;
   std::optional<FdStream> listener;
   std::set<Accepted*> clients;
-  Signal clientLeft;
+  Line withoutRequest;
+  Line sendingHead;
+  Signal clientLeft;  // Or has become one that may be replaced.
   bool stopped = false;
 };
 
@@ -38,18 +65,36 @@ Task<> handshake(Shared& server, Accepted& client) {
 
 Task<bool> awaitRequest(Accepted& client, Duration time) {
   if (!client.connection->buffered().empty()) co_return true;
+  client.connection->shrink();
   const auto limit = closeAfter(client.socket, time);
   co_return co_await client.connection->fill();
 }
 
+// Anybody may send a head, so all those that are incomplete must fit in little memory.
+Task<> awaitHead(Shared& server, Accepted& client, ServerExchange& exchange) {
+  const auto place = server.sendingHead.join(client);
+  if (server.sendingHead.size() > server.options.maxUnfinishedHeads) server.sendingHead.cutOldest();
+  co_await exchange.readHead();
+}
+
 Task<> converse(Shared& server, Accepted& client) {
+  auto replaceable = server.withoutRequest.join(client);
   co_await handshake(server, client);
   for (bool more = true; more;) {
     const bool asked = co_await awaitRequest(client, server.options.idleTimeout);
     if (!asked) co_return;
     client.busy = true;
     ServerExchange exchange(client, server.options);
-    more = co_await exchange.serve(server.handler);
+    const auto malformed = co_await attempt(awaitHead(server, client, exchange));
+    if (malformed) {
+      co_await exchange.refuseHead(*malformed);
+      more = false;
+    } else {
+      replaceable.reset();
+      more = co_await exchange.serve(server.handler);
+      replaceable = server.withoutRequest.join(client);
+      server.clientLeft.notify();
+    }
     client.busy = false;
     if (server.stopped) co_return;
   }
@@ -79,11 +124,27 @@ int acceptClient(const std::shared_ptr<Shared>& server) {
   }
 }
 
+// Connections that only stay open must not keep others out.
+Task<> makeRoom(Shared& server) {
+  const auto failure = co_await attempt(server.listener->readable());
+  if (failure || server.clients.size() < server.options.maxConnections) co_return;
+  const Deadline due = server.withoutRequest.oldestReaches(kLeastStay);
+  if (due > Deadline::clock::now()) {
+    co_await server.clientLeft.wait(due);
+    co_return;
+  }
+  server.withoutRequest.cutOldest();
+  const Deadline gone = after(kLeastStay);
+  for (bool inTime = true; inTime && server.clients.size() >= server.options.maxConnections;) {
+    inTime = co_await server.clientLeft.wait(gone);
+  }
+}
+
 Task<> acceptClients(std::shared_ptr<Shared> server) {
   bool warned = false;
   while (!server->stopped) {
     if (server->clients.size() >= server->options.maxConnections) {
-      co_await server->clientLeft.wait();
+      co_await makeRoom(*server);
       continue;
     }
     const int failure = acceptClient(server);

@@ -8,7 +8,7 @@
 
 namespace sandlot::http {
 
-// If it throws before it has responded, the client gets 400, 413 or 500.
+// If it throws before it has responded, the client gets 400, 413, 429 or 500.
 using Handler = std::function<Task<>(Exchange&)>;
 
 // PEM files. Each new connection uses them as they are then; while they do not make a valid pair,
@@ -18,18 +18,20 @@ struct TlsFiles {
   fs::path key;
 };
 
-// A request whose head has arrived has no time limit.
+// A handler has no time limit, nor has the reader of a response that is streamed.
 struct ServerOptions {
   std::string listen = "127.0.0.1:0";
   std::optional<TlsFiles> tls;
   uint32_t maxHeadBytes = 64 * 1024;  // More is 431.
-  size_t maxConnections = 16384;      // More wait to be accepted.
+  size_t maxConnections = 16384;      // More replace those that have no request, or else wait.
   Duration headTimeout = 30s;         // For the TLS handshake, and for a head from its first byte.
   Duration idleTimeout = 10min;       // Between requests. Longer than clients' pools keep them.
   // The JSON body for refusals that the server makes itself. Without it they are plain text.
   std::function<std::string(const Error&)> errorJson;
   // In place of `tls`, for a server whose clients are its peers. See http/peers.h.
   std::string peerKey;
+  size_t maxUnfinishedHeads = 1024;  // Beyond it, the connection with the oldest is cut.
+  Duration stallTimeout = 60s;       // For a client to take each 256 KiB of a whole response.
 };
 
 // An HTTP/1.1 server.

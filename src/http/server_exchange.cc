@@ -10,6 +10,7 @@ namespace {
 
 // An unread body up to this size is skipped to keep the connection.
 constexpr uint64_t kSkippableBody = 1 << 20;
+constexpr size_t kTimedPiece = 256 << 10;
 constexpr std::string_view kAcknowledgement = "HTTP/1.1 102 Processing\r\n\r\n";
 
 }  // namespace
@@ -49,13 +50,12 @@ ServerExchange::ServerExchange(Accepted& client, const ServerOptions& options)
       options_(options),
       reader_(Reader::make(*client.connection, Reader::Kind::Request)) {}
 
+Task<> ServerExchange::refuseHead(const Error& error) {
+  client_.lastRequest = true;
+  return refuse(isTooLarge(error) ? 431 : 400, error);
+}
+
 Task<bool> ServerExchange::serve(const Handler& handler) {
-  const auto malformed = co_await attempt(readHead());
-  if (malformed) {
-    client_.lastRequest = true;
-    co_await refuse(isTooLarge(*malformed) ? 431 : 400, *malformed);
-    co_return false;
-  }
   if (!options_.peerKey.empty()) co_await client_.connection->write(kAcknowledgement);
   co_await run(handler);
   if (client_.lastRequest) co_return false;
@@ -84,11 +84,19 @@ Task<> ServerExchange::run(const Handler& handler) {
     failure = Error::current();
   }
   const bool clientsFault = failure && failure->code() == Code::InvalidRequest;
-  if (failure && !clientsFault && !hungUp()) {
+  const bool limited = failure && failure->code() == Code::RateLimited;
+  if (failure && !clientsFault && !limited && !hungUp()) {
     log::error("a {} request failed: {}", method(), failure->what());
   }
   if (status() == 0 && clientsFault) {
     co_await refuse(isTooLarge(*failure) ? 413 : 400, *failure);
+  } else if (status() == 0 && limited) {
+    // These may describe the answer that there was no room for.
+    for (const char* name : {"Cache-Control", "Content-Encoding", "ETag"}) {
+      response_.headers.remove(name);
+    }
+    response_.headers.set("Retry-After", "1");
+    co_await refuse(429, *failure);
   } else if (status() == 0) {
     const Error hidden(Code::Internal, "the request failed; the server's log has the cause");
     co_await refuse(500, hidden);
@@ -152,7 +160,13 @@ Task<> ServerExchange::respond(int status, std::string_view contentType, std::st
     client_.lastRequest = status == 413 || bodyLength().value_or(0) > kSkippableBody;
   }
   prepareResponse(status, body.size());
-  co_await writer_->write(body);
+  // A client that stops reading must not keep the body in memory for ever.
+  do {
+    const auto limit = closeAfter(client_.socket, options_.stallTimeout);
+    const std::string_view piece = body.substr(0, kTimedPiece);
+    co_await writer_->write(piece);
+    body.remove_prefix(piece.size());
+  } while (!body.empty());
 }
 
 Task<> ServerExchange::begin(int status, std::optional<uint64_t> length) {

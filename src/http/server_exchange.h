@@ -33,8 +33,11 @@ class ServerExchange final : public Exchange {
  public:
   ServerExchange(Accepted& client, const ServerOptions& options);
 
-  // Reads one request and has it answered. True if another may follow on the connection.
+  Task<> readHead();
+  // Has the request answered. True if another may follow on the connection.
   Task<bool> serve(const Handler& handler);
+  // In place of that, if its head could not be read.
+  Task<> refuseHead(const Error& error);
 
   const RequestHead& request() const override { return head_.request; }
   const Target& target() const override { return target_; }
@@ -62,7 +65,6 @@ class ServerExchange final : public Exchange {
   std::shared_ptr<Stream> takeOver() override;
 
  private:
-  Task<> readHead();
   Task<> run(const Handler& handler);
   Task<> refuse(int status, const Error& error);
   Task<> inviteBody();

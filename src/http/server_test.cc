@@ -151,15 +151,42 @@ LOOP_TEST(Server, TellsAWaitingHandlerOfAHangUpOrAStop) {
   }
 }
 
-LOOP_TEST(Server, KeepsClientsWaitingWhileItIsFull) {
+LOOP_TEST(Server, WhenFullReplacesAConnectionOnlyIfItHasNoRequest) {
   ServerOptions options;
-  options.maxConnections = 1;
-  options.idleTimeout = 100ms;
+  options.maxConnections = 2;
   const auto server = co_await Server::start(options, echo);
-  const auto first = co_await connectTcp(server->endpoint());
+  const auto busy = co_await connectTcp(server->endpoint());
+  co_await busy->write("PUT / HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n");
+  co_await readText(*busy, "\r\n\r\n");
+  const auto idle = co_await connectTcp(server->endpoint());
   const std::string answer = co_await talk(*server, "GET / HTTP/1.0\r\n\r\n");
   EXPECT_THAT(answer, StartsWith("HTTP/1.1 200 "));
-  EXPECT_TRUE(peerHasClosed(static_cast<FdStream&>(*first).descriptor()));
+  const std::string nothing = co_await readText(*idle);
+  EXPECT_EQ(nothing, "");
+  co_await busy->write("hi");
+  const std::string late = co_await readText(*busy, "hi");
+  EXPECT_THAT(late, StartsWith("HTTP/1.1 200 "));
+}
+
+struct LargeAnswer {
+  Task<> operator()(Exchange& exchange) {
+    const std::string body(64 << 20, 'x');
+    failure = co_await attempt(exchange.respond(200, "text/plain", body));
+    ended.notify();
+  }
+  std::optional<Error> failure;
+  Signal ended;
+};
+
+LOOP_TEST(Server, CutsAClientThatLeavesAWholeResponseUnread) {
+  LargeAnswer handler;
+  ServerOptions options;
+  options.stallTimeout = 100ms;
+  const auto server = co_await Server::start(options, std::ref(handler));
+  const auto stream = co_await connectTcp(server->endpoint());
+  co_await stream->write("GET / HTTP/1.1\r\n\r\n");
+  co_await handler.ended.wait(after(60s));
+  EXPECT_TRUE(handler.failure);
 }
 
 LOOP_TEST(Server, OutlastsAShortageOfDescriptors) {

@@ -16,6 +16,10 @@ namespace beast = boost::beast;
 using beast::error_code;
 
 constexpr Duration kCloseTime = 5s;
+// Megabytes may wait in the sockets for a slow client, whose next ping would reset a connection
+// that was closed, and so discard them.
+constexpr Duration kTailTime = 10min;
+constexpr size_t kNoTailBytes = 64 * 1024;
 constexpr size_t kWriteBytes = 64 * 1024;
 constexpr auto kOutcome = asio::as_tuple(asio::use_awaitable);
 
@@ -106,6 +110,7 @@ class BeastSocket final : public WebSocket, public std::enable_shared_from_this<
       request.set(name, exchange.header(name));
     }
     decorateWith(headers);
+    isServer_ = true;
     const auto [error] = co_await socket_.async_accept(request, kOutcome);
     check(error, "accept a WebSocket");
   }
@@ -135,12 +140,15 @@ class BeastSocket final : public WebSocket, public std::enable_shared_from_this<
     co_return std::move(message);
   }
 
+  void limitMessages(size_t bytes) override { socket_.read_message_max(bytes); }
+
   Task<> sendText(std::string_view text) override { return send(text, false); }
   Task<> sendBinary(std::string_view bytes) override { return send(bytes, true); }
 
   Task<> close(uint16_t code, std::string_view reason) override {
     const auto self = shared_from_this();
-    const auto limit = closeAfter(stream_, kCloseTime);
+    const bool hasTail = isServer_ && code == close_code::kNormal && sent_ > kNoTailBytes;
+    const auto limit = closeAfter(stream_, hasTail ? kTailTime : kCloseTime);
     const auto turn = co_await sending_.lock();
     if (!socket_.is_open()) co_return;
     beast::websocket::close_reason farewell(code);
@@ -175,6 +183,7 @@ class BeastSocket final : public WebSocket, public std::enable_shared_from_this<
     const auto self = shared_from_this();
     const auto turn = co_await sending_.lock();
     socket_.binary(binary);
+    sent_ += bytes.size();
     const auto [error, count] = co_await socket_.async_write(asio::buffer(bytes), kOutcome);
     check(error, "send on the WebSocket");
   }
@@ -183,6 +192,8 @@ class BeastSocket final : public WebSocket, public std::enable_shared_from_this<
   beast::websocket::stream<Adapter, false> socket_;
   std::string subprotocol_;
   Mutex sending_;
+  bool isServer_ = false;
+  uint64_t sent_ = 0;
 };
 
 }  // namespace

@@ -43,10 +43,13 @@ class WebSocket {
 
   // Empty once the socket has ended, in whatever way; see closeCode().
   virtual Task<std::optional<Message>> read() = 0;
+  // In place of WebSocketOptions::maxMessageBytes, for the reads that follow.
+  virtual void limitMessages(size_t bytes) = 0;
   // These return once the connection has taken the message, and throw if it has ended.
   virtual Task<> sendText(std::string_view text) = 0;
   virtual Task<> sendBinary(std::string_view bytes) = 0;
-  // Sends the code after earlier messages and gives the peer five seconds to agree. Never throws.
+  // Sends the code after earlier messages and gives the peer five seconds to agree. A server that
+  // ends normally gives a client time to read what it was sent. Never throws.
   virtual Task<> close(uint16_t code = close_code::kNormal, std::string_view reason = {}) = 0;
   // Cuts the connection. Waiting reads and sends end.
   virtual void abort() = 0;

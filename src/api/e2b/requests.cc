@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/e2b/destination.h"
+#include "api/json_body.h"
 #include "api/network/e2b_policy.h"
 #include "base/text.h"
 
@@ -122,8 +123,7 @@ std::string sandboxIdOf(const Call& call) {
 }
 
 Task<json::value> readBody(const Call& call) {
-  const std::string body = co_await call.exchange.readBody(kMaxBodyBytes);
-  co_return parseJson(trim(body).empty() ? "{}" : body);
+  return receiveJson(call.exchange, kMaxBodyBytes, EmptyBody::EmptyObject);
 }
 
 std::optional<int64_t> readNumber(const Call& call, std::string_view name, int64_t least,

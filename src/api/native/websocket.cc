@@ -11,6 +11,7 @@ namespace event = control::event;
 using Socket = std::shared_ptr<http::WebSocket>;
 
 constexpr Duration kTokenPatience = 5s;
+constexpr size_t kMaxAttachFrameBytes = 16 << 10;
 constexpr size_t kMaxUnauthenticatedPerAddress = 64;
 // How long the news of an exit waits for the answer to the frame that caused it.
 constexpr Duration kAnswerPatience = 2s;
@@ -49,7 +50,9 @@ struct FirstFrame {
 };
 
 Task<> readFirstFrame(Socket socket, std::shared_ptr<FirstFrame> first) {
+  socket->limitMessages(kMaxAttachFrameBytes);
   first->message = co_await socket->read();
+  socket->limitMessages(http::WebSocketOptions().maxMessageBytes);
   first->read = true;
   first->arrived.notify();
 }

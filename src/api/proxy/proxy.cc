@@ -7,6 +7,7 @@
 #include "api/proxy/splice.h"
 #include "api/proxy/tokens.h"
 #include "base/watchdog.h"
+#include "http/budget.h"
 #include "http/client.h"
 #include "http/connection.h"
 #include "http/tls.h"
@@ -97,6 +98,7 @@ class Relay {
       throw Error(Code::InvalidRequest, fmt::format("the response has status {}", head.status));
     }
     if (forwarding_.rewrite && head.status == 200 && exchange_.method() != "HEAD") {
+      exchange_.holding()->raiseTo(kMaxRewrittenBytes);
       const std::string original = co_await call_->readBody(kMaxRewrittenBytes);
       const std::string body = forwarding_.rewrite(original);
       adoptHead(exchange_, head);

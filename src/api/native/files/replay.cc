@@ -1,18 +1,33 @@
 #include "api/native/files/replay.h"
 
 #include "api/native/files/request.h"
+#include "http/budget.h"
 
 namespace sandlot::api::native {
+namespace {
+
+constexpr Duration kReplayTime = 60s;
+constexpr size_t kReplayBudget = 512 << 20;
+// With its name, its task and its timer.
+constexpr size_t kRecordCost = 2 << 10;
+// The bytes that a writer keeps until the guest has written them.
+constexpr size_t kWriterCost = 1280 << 10;
+
+http::Budget& replayBudget() {
+  static auto* const budget = new http::Budget("the last minute's file writes", kReplayBudget);
+  return *budget;
+}
+
+}  // namespace
 
 struct Attempt::Record {
   Progress progress;
   Mutex turn;
   Deadline keptUntil;
+  http::Holding holding{replayBudget()};
 };
 
 namespace {
-
-constexpr Duration kReplayTime = 60s;
 
 using Name = std::tuple<std::string, std::string, std::string>;  // Organization, route and key.
 
@@ -32,6 +47,15 @@ Task<> forgetLater(Name name, std::shared_ptr<Attempt::Record> record) {
   }
 }
 
+void remember(const Name& name) {
+  const auto record = std::make_shared<Attempt::Record>();
+  record->holding.setOwner(std::get<0>(name));
+  record->holding.raiseTo(kRecordCost);
+  record->keptUntil = after(kReplayTime);
+  records()[name] = record;
+  spawn(forgetLater(name, record));
+}
+
 }  // namespace
 
 Task<std::unique_ptr<Attempt>> Attempt::begin(const Call& call, const json::object& parsed) {
@@ -39,13 +63,8 @@ Task<std::unique_ptr<Attempt>> Attempt::begin(const Call& call, const json::obje
   const Name name(call.caller.organizationId, call.keyScope,
                   call.exchange.header("Idempotency-Key"));
   while (true) {
-    std::shared_ptr<Record>& slot = records()[name];
-    if (!slot) {
-      slot = std::make_shared<Record>();
-      slot->keptUntil = after(kReplayTime);
-      spawn(forgetLater(name, slot));
-    }
-    const std::shared_ptr<Record> record = slot;
+    if (!records().contains(name)) remember(name);
+    const std::shared_ptr<Record> record = records().at(name);
     auto turn = co_await record->turn.lock();
     const auto present = records().find(name);
     if (present != records().end() && present->second == record) {
@@ -59,6 +78,7 @@ Attempt::Attempt(std::shared_ptr<Record> record, Mutex::Lock turn)
 
 Attempt::~Attempt() {
   if (resumed_) record_->keptUntil = after(kReplayTime);
+  record_->holding.set(kRecordCost + (record_->progress.writer ? kWriterCost : 0));
 }
 
 Progress& Attempt::resume() {

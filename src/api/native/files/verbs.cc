@@ -4,12 +4,16 @@
 #include "api/native/files/request.h"
 #include "api/tar/entry.h"
 #include "base/text.h"
+#include "http/budget.h"
 
 namespace sandlot::api::native {
 namespace {
 
 constexpr size_t kMaxEntries = 10000;
 constexpr size_t kMaxListedBytes = 16 << 20;
+// In memory: an entry as an object, and a byte of a name as its longest escape.
+constexpr size_t kEntryCost = 1024;
+constexpr size_t kNameByteCost = 12;
 constexpr int64_t kMaxDepth = 2048;  // No path is deeper.
 constexpr auto kTypeNames = enumNames<link::FileType>("file", "directory", "symlink", "other");
 
@@ -50,12 +54,14 @@ Task<Reply> listFiles(const Call& call) {
   const auto reader = files.list(place.path, levels);
   json::array entries;
   bool truncated = false;
-  for (size_t bytes = 0; !truncated;) {
+  for (size_t bytes = 0;;) {
     const auto entry = co_await reader->next();
     if (!entry) break;
     bytes += entry->path.size() + entry->linkText.size();
     truncated = entries.size() == kMaxEntries || bytes > kMaxListedBytes;
-    if (!truncated) entries.push_back(toJson(*entry));
+    if (truncated) break;
+    call.exchange.holding()->raiseTo(kEntryCost * entries.size() + kNameByteCost * bytes);
+    entries.push_back(toJson(*entry));
   }
   json::object answer;
   answer["entries"] = std::move(entries);
