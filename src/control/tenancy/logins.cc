@@ -1,6 +1,8 @@
 #include "control/tenancy/logins.h"
 
-#include "base/defer.h"
+#include <arpa/inet.h>
+#include <netinet/in.h>
+
 #include "base/ids.h"
 #include "base/text.h"
 #include "control/tenancy/passwords.h"
@@ -14,7 +16,20 @@ constexpr Duration kLoginLifetime = 7 * 24h;
 constexpr Duration kLoginAttemptWindow = 15min;
 constexpr int64_t kLoginAttemptsPerAddress = 5;
 constexpr int64_t kLoginAttemptsPerAccount = 50;
-constexpr size_t kMaxQueuedPasswords = 32;
+// Beyond the first, only a source that has none in the queue may join it.
+constexpr size_t kOpenQueueLength = 32;
+constexpr size_t kMaxQueuedPasswords = 256;
+// Those who set a password have a key, so no number of strangers may crowd them out.
+const std::string kKeyHolders = "key holders";
+
+// Whoever has one IPv6 address has its whole /64.
+std::string sourceOf(const std::string& address) {
+  in6_addr parsed{};
+  if (inet_pton(AF_INET6, address.c_str(), &parsed) != 1 || IN6_IS_ADDR_V4MAPPED(&parsed)) {
+    return address;
+  }
+  return {reinterpret_cast<const char*>(&parsed), sizeof parsed / 2};
+}
 
 // A try counts before it is checked, or many at once would all get through.
 void countLoginAttempt(store::Transaction& transaction, const std::string& accountHash,
@@ -44,14 +59,23 @@ Error wrongCredentials() {
           "yours as well"};
 }
 
-void Logins::joinQueue(size_t limit) {
-  if (queued_ >= limit) throw rateLimited("too many logins are under way", 2s);
+std::shared_ptr<void> Logins::joinQueue(const std::string& source) {
+  const auto found = queuedBySource_.find(source);
+  const size_t own = found == queuedBySource_.end() ? 0 : found->second;
+  const size_t limit = own == 0 ? kMaxQueuedPasswords : kOpenQueueLength;
+  if (source == kKeyHolders ? own >= kOpenQueueLength : queued_ >= limit) {
+    throw rateLimited("too many logins are under way", 2s);
+  }
   ++queued_;
+  ++queuedBySource_[source];
+  return {this, [source](Logins* self) {
+            --self->queued_;
+            if (--self->queuedBySource_[source] == 0) self->queuedBySource_.erase(source);
+          }};
 }
 
 Task<PasswordCheck> Logins::check(Credentials credentials) {
-  joinQueue(kMaxQueuedPasswords);
-  const Defer leave([this] { --queued_; });
+  const auto place = joinQueue(sourceOf(credentials.address));
   const std::string email = lowerCase(credentials.email);
   // By what was typed, so that the throttle tells nothing about who exists.
   const std::string accountHash = hashSecret(email);
@@ -107,9 +131,7 @@ Task<> Logins::end(Principal principal) {
 }
 
 Task<std::string> Logins::hash(std::string password) {
-  // Its caller has a key, so strangers must not be able to crowd it out.
-  joinQueue(2 * kMaxQueuedPasswords);
-  const Defer leave([this] { --queued_; });
+  const auto place = joinQueue(kKeyHolders);
   co_return co_await hashers_.run([&] { return hashPassword(password); });
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "control/tenancy/principal.h"
 
 namespace sandlot::control {
@@ -36,12 +38,14 @@ class Logins {
   Task<std::string> hash(std::string password);
 
  private:
-  void joinQueue(size_t limit);
+  // It stays in the queue until the result is destroyed.
+  std::shared_ptr<void> joinQueue(const std::string& source);
 
   store::Database& database_;
   // Its own threads, so that a flood of logins holds up no disk work.
   Workers hashers_{2};
   size_t queued_ = 0;
+  std::map<std::string, size_t> queuedBySource_;
 };
 
 // Code::Unauthorized. It does not say which of the two was wrong.
