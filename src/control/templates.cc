@@ -1,7 +1,9 @@
 #include "control/templates.h"
 
 #include <algorithm>
+#include <span>
 
+#include "control/catalog/base_snapshots.h"
 #include "control/catalog/lookup.h"
 #include "image/built_in.h"
 #include "image/library_files.h"
@@ -61,16 +63,37 @@ ResolvedTemplate lookUp(store::Transaction& transaction, const std::string& orga
   return {image::Release::fromJson(release.document), record.network, record.autoLifecycle};
 }
 
-// Those of all the fleet's platforms.
-std::vector<node::BaseSnapshotInfo> sharedSnapshots(store::Transaction& transaction,
-                                                    const std::string& digest) {
-  std::vector<node::BaseSnapshotInfo> found;
-  for (const json::value& document : store::bundlesOfRelease(transaction, digest)) {
-    const image::Bundle bundle = image::bundleFromJson(document);
-    found.push_back({vmm::shapeFromJson(bundle.labels.at("shape")),
-                     "sha256:" + bundle.blobs.at("memory"), bundle.sizeBytes});
+// A fleet has the snapshots of all its platforms on record.
+Template withVariants(store::Transaction& transaction, const store::Template& record,
+                      bool isFleet) {
+  Template result{.name = record.key.name,
+                  .builtIn = record.key.organizationId.empty(),
+                  .description = record.description,
+                  .network = record.network,
+                  .autoLifecycle = record.autoLifecycle,
+                  .createdAt = record.createdAt,
+                  .updatedAt = record.updatedAt};
+  for (const store::Release& release : store::releasesOf(transaction, record.key)) {
+    TemplateVariant& variant = result.variants.emplace_back(variantOf(result.name, release));
+    if (!isFleet) continue;
+    for (const json::value& document : store::bundlesOfRelease(transaction, release.digest)) {
+      variant.snapshots.push_back(describeSnapshot(image::bundleFromJson(document)));
+    }
   }
-  return found;
+  return result;
+}
+
+Task<> addLocalSnapshots(node::Node& node, image::Library& library, std::span<Template> templates) {
+  std::vector<image::Release> releases;
+  for (const Template& each : templates) {
+    for (const TemplateVariant& variant : each.variants) releases.push_back(variant.release);
+  }
+  SnapshotsByRelease snapshots = co_await usableSnapshots(node, library, releases);
+  for (Template& each : templates) {
+    for (TemplateVariant& variant : each.variants) {
+      variant.snapshots = snapshots[variant.release.digest];
+    }
+  }
 }
 
 }  // namespace
@@ -184,16 +207,16 @@ Task<image::Release> Templates::release(std::string name, std::string digest) {
 Task<std::vector<Template>> Templates::list(std::string organizationId, std::string after,
                                             size_t limit) {
   while (!installed_) co_await installEnded_.wait();
-  const auto records = co_await database_.read([&](store::Transaction& transaction) {
-    std::vector<store::Template> found;
+  const bool isFleet = !speaker_.empty();
+  auto templates = co_await database_.read([&](store::Transaction& transaction) {
+    std::vector<Template> found;
     for (const auto& name : store::templateNames(transaction, organizationId, after, limit)) {
-      const TemplateReference reference{.name = name};
-      found.push_back(requireTemplate(transaction, organizationId, reference));
+      const auto record = requireTemplate(transaction, organizationId, {.name = name});
+      found.push_back(withVariants(transaction, record, isFleet));
     }
     return found;
   });
-  std::vector<Template> templates;
-  for (const store::Template& record : records) templates.push_back(co_await describe(record));
+  if (!isFleet) co_await addLocalSnapshots(*node_, *library_, templates);
   co_return templates;
 }
 
@@ -214,26 +237,10 @@ Task<Template> Templates::getByRelease(std::string organizationId, std::string r
 }
 
 Task<Template> Templates::describe(store::Template record) {
-  const auto releases = co_await database_.read(
-      [&](store::Transaction& transaction) { return store::releasesOf(transaction, record.key); });
-  Template result{.name = record.key.name,
-                  .builtIn = record.key.organizationId.empty(),
-                  .description = record.description,
-                  .network = record.network,
-                  .autoLifecycle = record.autoLifecycle,
-                  .createdAt = record.createdAt,
-                  .updatedAt = record.updatedAt};
-  for (const store::Release& release : releases) {
-    TemplateVariant variant = variantOf(result.name, release);
-    if (speaker_.empty()) {
-      variant.snapshots = co_await node_->baseSnapshots(variant.release);
-    } else {
-      variant.snapshots = co_await database_.read([&](store::Transaction& transaction) {
-        return sharedSnapshots(transaction, release.digest);
-      });
-    }
-    result.variants.push_back(std::move(variant));
-  }
+  const bool isFleet = !speaker_.empty();
+  Template result = co_await database_.read(
+      [&](store::Transaction& transaction) { return withVariants(transaction, record, isFleet); });
+  if (!isFleet) co_await addLocalSnapshots(*node_, *library_, std::span(&result, 1));
   co_return result;
 }
 

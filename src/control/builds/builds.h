@@ -81,6 +81,7 @@ class Builds {
   Task<> forget(std::string id);
 
   Uploads& uploads() { return uploads_; }
+  uint64_t cacheBytes() const { return static_cast<uint64_t>(options_.cacheMib) << 20; }
 
   // Removes the uploads that have long been unused. Returns the bytes freed.
   Task<uint64_t> collectGarbage() { return uploads_.collectGarbage(); }

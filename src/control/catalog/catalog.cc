@@ -233,6 +233,8 @@ Task<> Catalog::end(std::shared_ptr<Live> live, BuildStatus status) {
     spawn(handOver(record));
   }
   live->ended.notify();
+  const bool cacheIsFull = co_await collector_.stepsExceed(builds_.cacheBytes());
+  if (cacheIsFull) collectSoon();
 }
 
 Task<> Catalog::saveInPlaceOf(State expected, store::Build record, store::Need need) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control/catalog/base_snapshots.h"
 #include "image/depot.h"
 #include "store/depot/release_users.h"
 
@@ -29,32 +30,16 @@ struct Needs {
   }
 };
 
-// Those from which the node can start a sandbox. Each question to it goes through all snapshots, so
-// it is asked about one of those that differ only in release and shape.
-Task<std::set<std::string>> usableSnapshots(node::Node& node, image::Library& library,
-                                            const std::vector<image::Release>& releases) {
-  std::set<std::string> usable;
-  if (releases.empty()) co_return usable;
-  // This takes the kernel and the agent from the library, which spares them.
-  co_await node.baseSnapshots(releases.front());
-  std::map<std::string, const image::Release*> byDigest;
-  for (const image::Release& release : releases) byDigest[release.digest] = &release;
-  std::map<std::string, bool> verdicts;
-  auto bundles = co_await library.pinned("snapshot");
-  for (image::Bundle& bundle : bundles) {
-    const auto release = byDigest.find(getText(bundle.labels, "release"));
-    if (release == byDigest.end()) continue;
-    const std::string digest = "sha256:" + bundle.blobs.at("memory");
-    bundle.labels.erase("release");
-    bundle.labels.erase("shape");
-    const auto [verdict, isNew] = verdicts.try_emplace(json::serialize(bundle.labels));
-    if (isNew) {
-      const auto listed = co_await node.baseSnapshots(*release->second);
-      verdict->second = std::ranges::count(listed, digest, &node::BaseSnapshotInfo::digest) > 0;
-    }
-    if (verdict->second) usable.insert(digest);
+using SizesByUse = std::map<Time, uint64_t, std::greater<>>;
+
+// The latest use among what must go for the rest to fit.
+std::optional<Time> latestSurplus(const SizesByUse& cached, uint64_t limit) {
+  uint64_t total = 0;
+  for (const auto& [usedAt, bytes] : cached) {
+    total += bytes;
+    if (total > limit) return usedAt;
   }
-  co_return usable;
+  return std::nullopt;
 }
 
 }  // namespace
@@ -64,7 +49,7 @@ struct Collector::Survivors {
   size_t removed = 0;
 };
 
-Task<Collected> Collector::collect(Time unusedSince) {
+Task<Collected> Collector::collect(Time unusedSince, uint64_t cacheBytes) {
   const auto lock = co_await running_.lock();
   while (!templates_.installed_) co_await templates_.installEnded_.wait();
   if (templates_.installFailure_) throw Error(*templates_.installFailure_);
@@ -82,18 +67,39 @@ Task<Collected> Collector::collect(Time unusedSince) {
     needs.layers.insert(release.layers.begin(), release.layers.end());
     needs.shapes[release.digest] = release.shape;
   }
-  needs.snapshots = co_await usableSnapshots(node_, library_, survivors.releases);
+  const auto usable = co_await usableSnapshots(node_, library_, survivors.releases);
+  for (const auto& [release, snapshots] : usable) {
+    for (const node::BaseSnapshotInfo& snapshot : snapshots)
+      needs.snapshots.insert(snapshot.digest);
+  }
   const auto inUse = co_await node_.blobsInUse();
   std::set<std::string> blobs = needs.layers;
   blobs.insert(inUse.begin(), inUse.end());
 
+  SizesByUse cached;
   const image::Library::Wanted wanted = [&](std::string_view kind, const image::Bundle& bundle,
                                             Time usedAt) {
     if (kind == "snapshot") return needs.wantsSnapshot(bundle, usedAt);
-    return usedAt >= unusedSince || needs.costsNothing(bundle);
+    if (needs.costsNothing(bundle)) return true;
+    if (usedAt >= unusedSince) cached[usedAt] += bundle.sizeBytes;
+    return usedAt >= unusedSince;
   };
-  const auto swept = co_await library_.sweep(blobs, heldSince, wanted, now() - kKeepInCache);
+  auto swept = co_await library_.sweep(blobs, heldSince, wanted, now() - kKeepInCache);
+  if (const auto surplus = latestSurplus(cached, cacheBytes)) {
+    unusedSince = *surplus + Time::duration(1);
+    const auto more = co_await library_.sweep(blobs, heldSince, wanted, now() - kKeepInCache);
+    swept.bundles += more.bundles;
+    swept.blobs += more.blobs;
+    swept.bytes += more.bytes;
+  }
   co_return Collected{.releases = survivors.removed, .files = swept};
+}
+
+Task<bool> Collector::stepsExceed(uint64_t cacheBytes) {
+  const auto steps = co_await library_.pinned("step");
+  uint64_t total = 0;
+  for (const image::Bundle& step : steps) total += step.sizeBytes;
+  co_return total > cacheBytes;
 }
 
 Task<Collector::Survivors> Collector::purgeReleases(Deadline heldSince, Time unusedSince) {

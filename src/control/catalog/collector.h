@@ -29,8 +29,11 @@ class Collector {
 
   void alsoKeep(Keeper keeper) { keepers_.push_back(std::move(keeper)); }
 
-  // What is untagged or merely cached goes if it has been unused since `unusedSince`.
-  Task<Collected> collect(Time unusedSince);
+  // What is untagged or merely cached goes if it has been unused since `unusedSince`. Beyond
+  // `cacheBytes`, so does the least recently used of what is cached.
+  Task<Collected> collect(Time unusedSince, uint64_t cacheBytes);
+  // Whether builds' steps alone take more than that.
+  Task<bool> stepsExceed(uint64_t cacheBytes);
 
  private:
   struct Survivors;

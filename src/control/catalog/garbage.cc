@@ -14,7 +14,7 @@ Task<Collected> Catalog::collectGarbage(bool all) {
 
 Task<Collected> Catalog::collect(bool all, SweepEffort effort) {
   const Time unusedSince = all ? now() : now() - kKeepUnused;
-  Collected collected = co_await collector_.collect(unusedSince);
+  Collected collected = co_await collector_.collect(unusedSince, builds_.cacheBytes());
   collected.files.bytes += co_await builds_.collectGarbage();
   collected.builds = co_await purgeBuilds();
   if (depot_ != nullptr) {

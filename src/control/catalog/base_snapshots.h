@@ -1,0 +1,16 @@
+#pragma once
+
+#include "image/library.h"
+#include "node/node.h"
+
+namespace sandlot::control {
+
+using SnapshotsByRelease = std::map<std::string, std::vector<node::BaseSnapshotInfo>>;
+
+// What Node::baseSnapshots() gives for each of the releases, by digest, in one pass over them all.
+Task<SnapshotsByRelease> usableSnapshots(node::Node& node, image::Library& library,
+                                         const std::vector<image::Release>& releases);
+
+node::BaseSnapshotInfo describeSnapshot(const image::Bundle& bundle);
+
+}  // namespace sandlot::control
