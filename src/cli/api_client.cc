@@ -8,6 +8,7 @@ namespace sandlot::cli {
 namespace {
 
 constexpr std::string_view kSandboxPrefix = "sbx_";
+constexpr std::string_view kServiceDataDir = "/var/lib/sandlot";
 constexpr size_t kCandidatesShown = 10;
 constexpr size_t kMaxRefusalBytes = 1 << 20;
 
@@ -24,6 +25,25 @@ Error refusal(std::string_view status, const std::string& body, const std::strin
   }
 }
 
+// For the failures whose cause is on this side, which the server cannot know.
+Error withRemedy(const Error& error, const ServerAddress& address) {
+  const bool isFromEnvironment = environmentVariable("SANDLOT_URL") == address.url;
+  std::string_view remedy;
+  if (error.systemError() == ECONNREFUSED) {
+    remedy =
+        isFromEnvironment
+            ? "SANDLOT_URL names that server: start it, or unset the variable."
+            : "Start that server. If a saved login names it, `sandlot admin logout` forgets it.";
+  } else if (error.code() == Code::Unauthorized && !address.apiKey.empty()) {
+    remedy =
+        environmentVariable("SANDLOT_API_KEY")
+            ? "Check SANDLOT_API_KEY; `sandlot env` prints the key of a server on this host."
+            : "Log in with `sandlot admin login EMAIL`, or set SANDLOT_URL and SANDLOT_API_KEY.";
+  }
+  if (remedy.empty()) return error;
+  return {error.code(), fmt::format("{}\n{}", error.what(), remedy), error.systemError()};
+}
+
 json::value parseAnswer(const std::string& body, const std::string& url) {
   json::error_code error;
   json::value answer = json::parse(body, error);
@@ -37,6 +57,13 @@ std::vector<std::string> idsOf(const json::array& sandboxes) {
   std::vector<std::string> ids;
   for (const auto& sandbox : sandboxes) ids.push_back(getText(sandbox, "id"));
   return ids;
+}
+
+// E2B's API shows an id without its prefix and dashes.
+std::string fromE2bId(std::string digits) {
+  if (digits.size() != 32) return "";
+  for (const size_t place : {20, 16, 12, 8}) digits.insert(place, "-");
+  return std::string(kSandboxPrefix) + digits;
 }
 
 std::string onlyOne(const std::vector<std::string>& ids, const std::string& reference) {
@@ -74,8 +101,15 @@ std::optional<ServerAddress> chooseServer(const ServerFlags& flags) {
 }
 
 Error noServer(const fs::path& dataDir) {
-  return {Code::ServiceUnavailable,
-          "no server is running on " + dataDir.string() + "; start one with `sandlot serve`"};
+  std::string message =
+      "no server is running on " + dataDir.string() + "; start one with `sandlot serve`";
+  std::error_code ignored;
+  if (dataDir != kServiceDataDir && fs::exists(kServiceDataDir, ignored)) {
+    message += fmt::format(
+        ".\nFor the system's service, first run: eval \"$(sudo sandlot env --data-dir {})\"",
+        kServiceDataDir);
+  }
+  return {Code::ServiceUnavailable, message};
 }
 
 Error errorFrom(const json::value& body) {
@@ -142,11 +176,13 @@ Task<std::string> ApiClient::fetch(std::string method, std::string path, json::v
     request.headers.add("Content-Type", "application/json");
     text = json::serialize(body);
   }
-  http::Response response = co_await client_.fetch(request, text);
-  if (response.status / 100 != 2) {
+  try {
+    http::Response response = co_await client_.fetch(request, text);
+    if (response.status / 100 == 2) co_return std::move(response.body);
     throw refusal(std::to_string(response.status), response.body, address_.url);
+  } catch (const Error& error) {
+    throw withRemedy(error, address_);
   }
-  co_return std::move(response.body);
 }
 
 Task<std::string> ApiClient::download(std::string path) {
@@ -205,6 +241,7 @@ Task<std::string> ApiClient::findSandbox(std::string reference) {
   }
   std::string start = lowerCase(reference);
   if (!start.starts_with(kSandboxPrefix)) start.insert(0, kSandboxPrefix);
+  if (ids.empty() && isId(fromE2bId(reference), kSandboxPrefix)) co_return fromE2bId(reference);
   if (ids.empty() && start != kSandboxPrefix) {
     ids = idsOf(co_await listSandboxes());
     std::erase_if(ids, [&](const std::string& id) { return !id.starts_with(start); });

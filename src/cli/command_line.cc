@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
 
+#include "cli/activity.h"
 #include "cli/options.h"
 #include "cli/output.h"
 
@@ -14,7 +15,25 @@ struct Command {
   CLI::App* parser;
   Operands operands;
   std::function<Task<int>()> start;  // Null for a family.
+  std::string heading;
+  std::string example;
 };
+
+manual::Command describeParser(const CLI::App& parser) {
+  manual::Command entry{.summary = parser.get_description()};
+  for (const CLI::Option* option : parser.get_options()) {
+    Words names;
+    for (const std::string& name : option->get_snames()) names.push_back("-" + name);
+    for (const std::string& name : option->get_lnames()) names.push_back("--" + name);
+    entry.options.push_back({names, option->get_type_size() == 0 ? "" : option->get_type_name(),
+                             option->get_description()});
+  }
+  const auto isShown = [](const CLI::App* member) { return !member->get_group().empty(); };
+  for (const CLI::App* member : parser.get_subcommands(isShown)) {
+    entry.members.push_back(member->get_name());
+  }
+  return entry;
+}
 
 class Usage final : public CLI::Formatter {
  public:
@@ -36,9 +55,14 @@ class CommandLine final : public Commands {
   CommandLine() {
     parser_.set_version_flag("--version", "sandlot " SANDLOT_VERSION, "Print the version and exit");
     parser_.require_subcommand(0, 1)->allow_extras();
+    parser_.formatter(std::make_shared<Usage>("COMMAND"));
     parser_.footer(
-        "Example:\n  sandlot run -- python3 -c 'print(6*7)'\n\n"
-        "`sandlot COMMAND --help` describes a command.");
+        "Examples:\n"
+        "  sandlot run -- python3 -c 'print(6*7)'   One command, with no server\n"
+        "  sandlot serve                            For sandboxes that last; then:\n"
+        "  sandlot create --name work\n"
+        "  sandlot shell work\n\n"
+        "`sandlot help COMMAND` describes a command.");
   }
 
   void heading(const std::string& text) override { heading_ = text; }
@@ -46,13 +70,13 @@ class CommandLine final : public Commands {
   void family(const std::string& name, const std::string& summary) override {
     CLI::App* parser = addParser(name, summary, "COMMAND");
     parser->footer("`sandlot " + name + " COMMAND --help` describes a command.");
-    commands_.push_back({name, parser});
+    commands_.push_back({.name = name, .parser = parser, .heading = heading_});
   }
 
   Options declare(const std::string& name, const std::string& summary, const std::string& example,
                   const Operands& wanted, std::function<Task<int>()> start) override {
     CLI::App* parser = addParser(name, summary, wanted.usage)->footer("Example:\n  " + example);
-    commands_.push_back({name, parser, wanted, std::move(start)});
+    commands_.push_back({name, parser, wanted, std::move(start), heading_, example});
     Options options(*parser);
     options.text("--data-dir", "DIR", flags.dataDir, "The server's data folder",
                  Options::requirePath);
@@ -60,11 +84,33 @@ class CommandLine final : public Commands {
     return options;
   }
 
+  manual::Manual manual() const override {
+    manual::Manual all{describeParser(parser_)};
+    for (const Command& command : commands_) {
+      if (command.heading.empty()) continue;
+      manual::Command& entry = all.emplace_back(describeParser(*command.parser));
+      entry.name = command.name;
+      entry.heading = command.heading;
+      entry.operands = command.operands.usage;
+      entry.example = command.example;
+    }
+    return all;
+  }
+
   int run(Words arguments) {
+    if (!arguments.empty() && arguments.front() == "help") {
+      arguments.erase(arguments.begin());
+      arguments.insert(std::ranges::find(arguments, "--"), "--help");
+    }
     const auto mark = std::ranges::find(arguments, "--");
     const Words rest(mark == arguments.end() ? mark : mark + 1, arguments.end());
     try {
       parser_.parse(Words(std::make_reverse_iterator(mark), arguments.rend()));
+      refuseUnknownCommands();
+      if (!chosen() || !chosen()->start) {
+        tell(parser_.help());
+        return exit_code::kUsage;
+      }
       takeOperands(rest);
     } catch (const CLI::Success& request) {
       return parser_.exit(request);
@@ -79,6 +125,7 @@ class CommandLine final : public Commands {
     } catch (const std::exception&) {
       const Error error = Error::current();
       if (isClosedOutput(error)) return exit_code::afterSignal(SIGPIPE);
+      if (const int signal = interruptionOf(error)) return exit_code::afterSignal(signal);
       complain(error.what());
       const Operands& wanted = chosen()->operands;
       return wanted.program || wanted.shell ? exit_code::kOwnFailure : exit_code::kFailure;
@@ -110,27 +157,28 @@ class CommandLine final : public Commands {
     return innermost;
   }
 
-  static void refuseExtras(const CLI::App& parser) {
-    for (const std::string& word : parser.remaining()) {
-      const char* kind = word.starts_with('-') ? " is not an option here" : " is not a command";
-      throw Error(Code::InvalidRequest, quote(word) + kind);
+  [[noreturn]] void refuseWord(const std::string& command, const std::string& word) const {
+    const char* kind = word.starts_with('-') ? " is not an option here" : " is not a command";
+    const std::string meant = manual::likelyMeant(manual(), command, word);
+    throw Error(Code::InvalidRequest,
+                quote(word) + kind + (meant.empty() ? "" : "; did you mean " + quote(meant) + "?"));
+  }
+
+  void refuseUnknownCommands() const {
+    for (const std::string& word : parser_.remaining()) refuseWord("", word);
+    for (const Command& command : commands_) {
+      if (command.start) continue;
+      for (const std::string& word : command.parser->remaining()) refuseWord(command.name, word);
     }
   }
 
   // `rest` is what followed "--".
   void takeOperands(const Words& rest) {
-    refuseExtras(parser_);
-    for (const Command& command : commands_) {
-      if (!command.start) refuseExtras(*command.parser);
-    }
-    Options::require(chosen() != nullptr, "name a command, such as run, serve or ls");
-    Options::require(chosen()->start != nullptr, "name one of its commands");
     const Operands& wanted = chosen()->operands;
     operands = chosen()->parser->remaining();
     Options::require(!wanted.program || !rest.empty(), "put the command to run after --");
     for (const std::string& word : operands) {
-      Options::require(word == "-" || !word.starts_with('-'),
-                       quote(word) + " is not an option here");
+      if (word != "-" && word.starts_with('-')) refuseWord(chosen()->name, word);
     }
     for (const std::string& word : rest) {
       Options::requireText(word);

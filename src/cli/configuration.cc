@@ -8,40 +8,28 @@
 namespace sandlot::cli {
 namespace {
 
-using configuration::Keys;
+using configuration::allKeys;
 using configuration::Value;
 
 constexpr size_t kMaxFileBytes = 1 << 20;
 
-const Keys& setters() {
-  static const Keys all = [] {
-    Keys keys = configuration::serverKeys();
-    keys.merge(configuration::hostKeys());
-    keys.merge(configuration::buildKeys());
-    keys.merge(configuration::egressKeys());
-    keys.merge(configuration::fleetKeys());
-    return keys;
-  }();
-  return all;
-}
-
 std::vector<std::string_view> keysUnder(const std::string& prefix) {
   std::vector<std::string_view> keys;
-  for (const auto& [key, setter] : setters()) {
+  for (const auto& [key, described] : allKeys()) {
     if (key.starts_with(prefix)) keys.emplace_back(key);
   }
   return keys;
 }
 
 std::string adviceOnUnknown(const std::string& prefix, const std::string& name) {
-  if (!prefix.empty() && setters().contains(name)) return "move it above the first [table]";
+  if (!prefix.empty() && allKeys().contains(name)) return "move it above the first [table]";
   return fmt::format("the keys are {}", fmt::join(keysUnder(prefix), ", "));
 }
 
 void applyTable(Settings& settings, const Value& table, const std::string& prefix) {
   for (const auto& [name, value] : table.members()) {
-    if (const auto setter = setters().find(value.key()); setter != setters().end()) {
-      setter->second(settings, value);
+    if (const auto key = allKeys().find(value.key()); key != allKeys().end()) {
+      key->second.set(settings, value);
     } else if (const auto inner = keysUnder(value.key() + "."); inner.empty()) {
       value.reject("is not a known key; " + adviceOnUnknown(prefix, name));
     } else if (value.isTable()) {
@@ -94,6 +82,15 @@ void applyFleetFlags(Settings& settings, const ServerFlags& flags) {
 }
 
 }  // namespace
+
+const configuration::Keys& configuration::allKeys() {
+  static const Keys all = [] {
+    Keys keys = serverKeys();
+    for (Keys more : {hostKeys(), buildKeys(), egressKeys(), fleetKeys()}) keys.merge(more);
+    return keys;
+  }();
+  return all;
+}
 
 std::optional<std::string> environmentVariable(const char* name) {
   const char* value = std::getenv(name);

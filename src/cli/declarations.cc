@@ -1,3 +1,4 @@
+#include "cli/admin/backup/commands.h"
 #include "cli/admin/migrate.h"
 #include "cli/admin/nodes.h"
 #include "cli/admin/tenancy.h"
@@ -6,6 +7,8 @@
 #include "cli/copy/copy.h"
 #include "cli/forward.h"
 #include "cli/install.h"
+#include "cli/manual/commands.h"
+#include "cli/mcp/stdio.h"
 #include "cli/network/commands.h"
 #include "cli/options.h"
 #include "cli/pools.h"
@@ -14,6 +17,7 @@
 #include "cli/snapshots/commands.h"
 #include "cli/supervise.h"
 #include "cli/templates/commands.h"
+#include "cli/ui.h"
 
 namespace sandlot::cli {
 namespace {
@@ -49,7 +53,7 @@ void addFleetOptions(Options& options, ServerFlags& flags) {
 }
 
 void addSandboxOptions(Options& options, SandboxOptions& sandbox) {
-  options.text("-t,--template", "NAME", sandbox.templateName, "The template (base)");
+  options.text("-t,--template", "NAME", sandbox.templateName, "The template or snapshot (base)");
   options.text("--name", "NAME", sandbox.name, "A name to find it by");
   options.number("--vcpu", "N", sandbox.vcpu, "Processors (1)");
   options.number("--memory", "MIB", sandbox.memoryMib, "Memory (512)");
@@ -165,6 +169,13 @@ void declareHost(Commands& line) {
                           [&] { return printEnvironment(line.settings(), line.asJson); });
   line.addJson(env);
 
+  declareUiCommand(line);
+
+  auto mcp = line.declare("mcp", "Serve sandboxes to an AI agent, as MCP tools over stdio",
+                          "claude mcp add sandlot -- sandlot mcp", {},
+                          [&] { return serveMcp(line.flags); });
+  addHostOptions(mcp, line.flags);
+
   auto checks =
       line.declare("doctor", "Show what this host can do, and how to mend it", "sandlot doctor", {},
                    [&] { return doctor(line.settings(), line.asJson); });
@@ -194,6 +205,10 @@ void declareHost(Commands& line) {
   timing.number("--rounds", "N", plan.rounds, "How often to measure each (10)");
   timing.add("--only", "CASE", "One of " + benchCaseNames() + "; repeatable",
              [&](const std::string& given) { plan.select(given); });
+  timing.number("--scale", "PERCENT", plan.scalePercent,
+                "Use only this share of the counts and sizes, for a smoke test (100)");
+  timing.text("--envd", "PATH", plan.envd, "E2B's agent, to compare with in the same VM",
+              Options::requirePath);
   timing.text("--postgres", "URL", plan.postgresUrl, "A database for the fleet case's own schemas");
   line.addJson(timing);
 }
@@ -206,18 +221,23 @@ void declareCommands(Commands& commands) {
   declareAccess(commands);
   declareLifecycle(commands);
   declareSnapshotCommands(commands);
+  commands.heading("Templates, network and secrets");
   declareTemplateCommands(commands);
   declareNetworkCommands(commands);
   declareSecretCommands(commands);
   commands.heading("This host");
   declareHost(commands);
   declareSupervise(commands);
+  commands.heading("Administration");
   commands.family("admin", "Operate a running server");
   declareTenancyCommands(commands);
   declareNodeCommands(commands);
   declarePoolCommands(commands);
   declareMigrationCommands(commands);
+  declareBackupCommands(commands);
   declareSystemTemplateCommands(commands);
+  commands.heading("Help");
+  declareManualCommands(commands);
 }
 
 }  // namespace sandlot::cli

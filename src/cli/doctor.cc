@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/output.h"
 #include "cli/server.h"
 #include "vmm/drivers.h"
@@ -32,6 +33,17 @@ Check checkFolder(std::string name, const fs::path& folder) {
   }
   return {name, "ok",
           fmt::format("{} ({} MiB free)", folder.string(), fs::space(existing).available >> 20)};
+}
+
+// Each row begins with its status.
+void printChecks(const std::vector<std::vector<std::string>>& rows) {
+  const std::string table = formatTable(rows);
+  for (const std::string_view line : split(trim(table), '\n')) {
+    const std::string_view status = line.substr(0, line.find(' '));
+    const Style bad = status == "warning" ? Style::Yellow : Style::Red;
+    print(fmt::format("{}{}\n", styled(status, status == "ok" ? Style::Green : bad, STDOUT_FILENO),
+                      line.substr(status.size())));
+  }
 }
 
 }  // namespace
@@ -78,7 +90,7 @@ Task<int> doctor(Settings settings, bool asJson) {
   report["usable"] = usable;
   report["checks"] = listed;
   if (asJson) printJson(report);
-  if (!asJson) print(formatTable(rows));
+  if (!asJson) printChecks(rows);
   co_return usable ? 0 : 1;
 }
 

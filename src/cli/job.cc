@@ -44,6 +44,8 @@ void catchStopSignals() { spawn(collectSignals()); }
 
 Job::Job(Task<> task) : state_(std::make_shared<State>()) { spawn(track(std::move(task), state_)); }
 
+bool Job::hasEnded() const { return state_->ended; }
+
 Task<int> Job::wait(Deadline deadline) {
   for (bool inTime = true; inTime && !state_->ended;) {
     if (!news().signals.empty()) {

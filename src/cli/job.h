@@ -15,6 +15,7 @@ class Job {
   // Returns 0 when the task has ended or the deadline has passed, or else the number of the signal
   // that came first. Rethrows the task's failure.
   Task<int> wait(Deadline deadline = kNever);
+  bool hasEnded() const;
 
   struct State;
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/manual/manual.h"
 
 // NOLINTNEXTLINE(readability-identifier-naming): CLI11's own name. It is slow to compile.
 namespace CLI {
@@ -105,7 +106,7 @@ class Commands {
  public:
   virtual ~Commands() = default;
 
-  // The heading in the help for those that are declared next.
+  // The heading in the help for those that are declared next. An empty one hides them.
   virtual void heading(const std::string& text) = 0;
   // A word such as "template", or "admin pool", that only holds further commands.
   virtual void family(const std::string& name, const std::string& summary) = 0;
@@ -113,6 +114,9 @@ class Commands {
   virtual Options declare(const std::string& name, const std::string& summary,
                           const std::string& example, const Operands& operands,
                           std::function<Task<int>()> start) = 0;
+
+  // All that are not hidden.
+  virtual manual::Manual manual() const = 0;
 
   // A new object for options to fill in, which lives as long as this does.
   template <typename State>

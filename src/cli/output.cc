@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -77,12 +78,27 @@ void print(std::string_view text) { writeOutput(STDOUT_FILENO, text); }
 
 void printJson(const json::value& value) { print(formatJson(value) + "\n"); }
 
-void complain(std::string_view message) {
+void tell(std::string_view text) {
   try {
-    writeOutput(STDERR_FILENO, "sandlot: " + printable(message, "\n\t") + "\n");
+    writeOutput(STDERR_FILENO, text);
   } catch (const Error&) {
     // There is nowhere left to say it.
   }
+}
+
+void complain(std::string_view message) {
+  tell(styled("sandlot: ", Style::Bold, STDERR_FILENO) + printable(message, "\n\t") + "\n");
+}
+
+bool canRedraw(int descriptor) {
+  const char* terminal = std::getenv("TERM");
+  return isatty(descriptor) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+std::string styled(std::string_view text, Style style, int descriptor) {
+  const char* refusal = std::getenv("NO_COLOR");
+  if (!canRedraw(descriptor) || (refusal != nullptr && *refusal != '\0')) return std::string(text);
+  return fmt::format("\x1B[{}m{}\x1B[m", static_cast<int>(style), text);
 }
 
 std::string printable(std::string_view text, std::string_view kept) {

@@ -18,8 +18,16 @@ bool isClosedOutput(const Error& error);
 // To stdout.
 void print(std::string_view text);
 void printJson(const json::value& value);
-// To stderr, after the program's name. It never throws.
+// To stderr. These never throw, and complain() begins with the program's name.
+void tell(std::string_view text);
 void complain(std::string_view message);
+
+// Whether it is a terminal that can erase a line.
+bool canRedraw(int descriptor);
+// The values are the terminal's own codes.
+enum class Style { Bold = 1, Faint = 2, Red = 31, Green = 32, Yellow = 33 };
+// Unchanged, unless it is for such a terminal and NO_COLOR is unset or empty.
+std::string styled(std::string_view text, Style style, int descriptor);
 
 // Escapes all that could drive a terminal or reorder its text, except the characters in `kept`.
 std::string printable(std::string_view text, std::string_view kept = "");

@@ -1,5 +1,8 @@
-#include "base/ids.h"
+#include <unistd.h>
+
+#include "cli/activity.h"
 #include "cli/commands.h"
+#include "cli/embedded/server.h"
 #include "cli/job.h"
 #include "cli/output.h"
 
@@ -10,52 +13,13 @@ namespace {
 constexpr std::string_view kAbandonedAfter = "60s";
 // A delete that the server has accepted ends without us.
 constexpr Duration kDeleteTime = 30s;
-
-// A data folder for one run. It takes over one that a killed run has left, since only a server
-// started on that folder can end its VM.
-class ScratchFolder {
- public:
-  explicit ScratchFolder(const fs::path& cacheDir) : parent_(cacheDir / "runs") {
-    makePrivateFolder(parent_);
-    const Fd turn = lockFile(parent_ / ".lock");
-    for (const auto& entry : fs::directory_iterator(parent_)) {
-      inherited_ = entry.is_directory() && claim(entry.path());
-      if (inherited_) return;
-    }
-    const fs::path fresh = parent_ / newId("");
-    makePrivateFolder(fresh);
-    claim(fresh);
-  }
-
-  ~ScratchFolder() {
-    try {
-      const Fd turn = lockFile(parent_ / ".lock");
-      removeQuietly(path_);
-    } catch (const Error& error) {
-      complain(error.what());
-    }
-  }
-
-  const fs::path& path() const { return path_; }
-  bool inherited() const { return inherited_; }
-
- private:
-  bool claim(const fs::path& folder) {
-    path_ = folder;
-    lock_ = tryLockFile(folder / "run.lock");
-    return lock_.has_value();
-  }
-
-  fs::path parent_;
-  fs::path path_;
-  std::optional<Fd> lock_;
-  bool inherited_ = false;
-};
+constexpr Duration kUsualStartTime = 3s;
 
 struct Run {
   Api api;
   SandboxOptions sandbox;
   CommandOptions command;
+  bool hasOwnServer = false;
   int exitCode = 0;
 };
 
@@ -85,7 +49,11 @@ Task<bool> completes(Run& run, Job& job) {
 
 Task<> useSandbox(Run& run, const json::value& accepted) {
   Job creating(awaitCreated(run.api, accepted));
+  std::optional<Activity> activity;
+  // A private server may be building a template, which prints its own progress.
+  if (!run.hasOwnServer) activity.emplace("starting the sandbox");
   const bool created = co_await completes(run, creating);
+  activity.reset();
   if (!created) co_return;
   run.exitCode = co_await runAttached(run.api, getText(accepted, "sandbox_id"), run.command);
 }
@@ -107,31 +75,17 @@ Task<> runOnServer(Run& run) {
   if (failure) throw Error(*failure);
 }
 
-Task<> useEmbedded(Run& run, Server& server, bool inherited) {
+Task<> useEmbedded(Run& run, Server& server) {
   run.api = std::make_shared<ApiClient>(server.address());
-  if (inherited) {
-    const json::array leftovers = co_await run.api->listSandboxes();
-    for (const auto& sandbox : leftovers) co_await deleteSandbox(run.api, getText(sandbox, "id"));
-  }
+  run.hasOwnServer = true;
   Job preparing(server.ready());
+  const int signal = co_await preparing.wait(after(kUsualStartTime));
+  if (signal != 0) throw interruptedBy(signal);
+  if (!preparing.hasEnded() && isatty(STDERR_FILENO) != 0) {
+    complain("preparing the VM that sandboxes start from; later runs skip this");
+  }
   const bool ready = co_await completes(run, preparing);
   if (ready) co_await runOnServer(run);
-}
-
-Task<> runEmbedded(Run& run, Settings settings) {
-  const ScratchFolder folder(settings.cacheDir);
-  settings.dataDir = folder.path();
-  settings.listen = settings.dataListen = "127.0.0.1:0";
-  settings.tlsCertificate = settings.tlsKey = fs::path();
-  settings.keepRunning = false;
-  settings.pools.clear();
-  settings.leaveFleet();
-  settings.logLevel = log::Level::Warning;
-  log::setLevel(settings.logLevel);
-  Server* server = co_await Server::start(settings);
-  const auto failure = co_await attempt(useEmbedded(run, *server, folder.inherited()));
-  co_await server->stop();
-  if (failure) throw Error(*failure);
 }
 
 }  // namespace
@@ -148,7 +102,10 @@ Task<int> runInNewSandbox(ServerFlags flags, SandboxOptions sandbox, CommandOpti
     co_await runOnServer(run);
   } else {
     const Settings settings = loadSettings(flags);
-    co_await runEmbedded(run, settings);
+    const std::function<Task<>(Server&)> use = [&](Server& server) {
+      return useEmbedded(run, server);
+    };
+    co_await withEmbeddedServer(settings, use);
   }
   co_return run.exitCode;
 }

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include "cli/activity.h"
 #include "cli/commands.h"
 #include "cli/job.h"
 #include "cli/output.h"
@@ -60,8 +63,13 @@ Rows describe(const json::value& sandbox) {
 Task<json::value> changeSandbox(ApiClient& api, const std::string& verb,
                                 const std::string& reference) {
   const std::string id = co_await api.findSandbox(reference);
+  const Activity activity(verb + " " + id);
   if (verb == "rm") co_return co_await api.perform("DELETE", "/sandboxes/" + id);
   co_return co_await api.perform("POST", "/sandboxes/" + id + ":" + verb);
+}
+
+std::vector<std::string> sandboxMadeBy(const json::value& operation) {
+  return {"/sandboxes/" + getText(operation, "target_id")};
 }
 
 }  // namespace
@@ -81,8 +89,8 @@ json::object SandboxOptions::request() const {
 }
 
 Task<int> createSandbox(Api api, SandboxOptions options, bool asJson) {
-  const json::value request = options.request();
-  const json::value operation = co_await api->perform("POST", "/sandboxes", request);
+  const Making making{"starting the sandbox", "/sandboxes", options.request(), sandboxMadeBy};
+  const json::value operation = co_await makeOrUndo(api, making);
   const std::string id = getText(operation, "target_id");
   if (asJson) {
     printJson(co_await api->get("/sandboxes/" + id));
@@ -107,6 +115,9 @@ Task<int> listSandboxes(Api api, std::optional<std::string> state, bool asJson) 
                     show(sandbox, "/name")});
   }
   print(formatTable(rows));
+  if (sandboxes.empty() && !state && isatty(STDOUT_FILENO) != 0) {
+    complain("there are no sandboxes yet; `sandlot create` starts one");
+  }
   co_return 0;
 }
 

@@ -1,3 +1,6 @@
+#include <atomic>
+#include <csignal>
+
 #include "cli/server.h"
 #include "image/built_in.h"
 
@@ -11,6 +14,14 @@ struct StopRequest {
   std::optional<Error> failure;
   Signal changed;
 };
+
+// Set by SIGUSR1, which a service manager sends for a restart.
+std::atomic<bool> isRestarting = false;
+
+void stopForRestart(int) {
+  isRestarting = true;
+  std::raise(SIGTERM);
+}
 
 // The wait may be inside a call that nothing can interrupt.
 void leaveIfOnlyWaiting(const StopRequest& request) {
@@ -50,6 +61,7 @@ Task<int> serve(Settings settings) {
   log::setFormat(settings.logFormat);
   const auto request = std::make_shared<StopRequest>();
   spawn(stopOnSignal(request));
+  std::signal(SIGUSR1, stopForRestart);
   const std::function<void(bool)> onWaiting = [request](bool isWaiting) {
     request->startIsWaiting = isWaiting;
     leaveIfOnlyWaiting(*request);
@@ -57,6 +69,10 @@ Task<int> serve(Settings settings) {
   Server* server = co_await Server::start(settings, onWaiting);
   spawn(stopIfUnready(*server, request));
   while (!request->made) co_await request->changed.wait();
+  if (isRestarting) {
+    settings.keepRunning = true;
+    server->keepRunningAtStop();
+  }
   log::info("stopping; {}", fateOfSandboxes(settings));
   co_await server->stop();
   if (request->failure) throw Error(*request->failure);

@@ -23,6 +23,8 @@ class Server {
   virtual Task<> ready() = 0;
   // Suspends the sandboxes unless the settings keep them running, and stops listening.
   virtual Task<> stop() = 0;
+  // Has stop() leave them running, whatever the settings said.
+  virtual void keepRunningAtStop() = 0;
 
  protected:
   ~Server() = default;

@@ -75,15 +75,30 @@ void setProfiles(Settings& settings, const Value& value) {
 Keys egressKeys() {
   // clang-format off
   return {
-    {"egress.allow_private", setAllowPrivate},
-    {"egress.resolvers", setResolvers},
-    {"egress.upstream_proxy", setUpstreamProxy},
-    {"egress.profiles", setProfiles},
-    {"egress.extra_ca_file", [](auto& to, auto& value) { to.egress.extraCaFile = value.path(); }},
-    {"egress.max_connections",
-     [](auto& to, auto& value) { to.egress.maxConnections = value.number(1, 1 << 16); }},
-    {"egress.max_mbit_per_second",
-     [](auto& to, auto& value) { to.egress.maxMegabitsPerSecond = value.number(0, 1 << 20); }},
+    {"egress.allow_private", {"",
+      "A list of private ranges that sandboxes may reach, for every tenant",
+      setAllowPrivate}},
+    {"egress.resolvers", {"Those of `/etc/resolv.conf`",
+      "A list of `ADDRESS` or `ADDRESS:PORT`. They may be private",
+      setResolvers}},
+    {"egress.upstream_proxy", {"",
+      "`http://` or `socks5://[USER:PASSWORD@]HOST:PORT`, for all TCP. The host still resolves "
+      "names and gives it addresses. UDP is then denied",
+      setUpstreamProxy}},
+    {"egress.profiles", {"",
+      "An `[egress.profiles.NAME]` table for each profile, with `allow`, `default` and "
+      "`tls_interception_exemptions`",
+      setProfiles}},
+    {"egress.extra_ca_file", {"",
+      "More roots for verifying the servers that get secrets",
+      [](auto& to, auto& value) { to.egress.extraCaFile = value.path(); }}},
+    {"egress.max_connections", {"`1024`",
+      "TCP connections and UDP flows that one sandbox may have open. A hostile guest can make "
+      "each connection hold about 0.6 MiB of the server's memory",
+      [](auto& to, auto& value) { to.egress.maxConnections = value.number(1, 1 << 16); }}},
+    {"egress.max_mbit_per_second", {"`0`",
+      "For each sandbox, in each direction, lookups included. 0 is no cap",
+      [](auto& to, auto& value) { to.egress.maxMegabitsPerSecond = value.number(0, 1 << 20); }}},
   };
   // clang-format on
 }

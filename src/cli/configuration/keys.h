@@ -8,7 +8,15 @@
 // What each key of the file sets, by its dotted name.
 namespace sandlot::cli::configuration {
 
-using Keys = std::map<std::string, void (*)(Settings&, const Value&)>;
+// The texts are Markdown, for the reference that `./dev docs` writes.
+struct Key {
+  const char* usual;  // What holds without it.
+  const char* meaning;
+  void (*set)(Settings&, const Value&);
+};
+using Keys = std::map<std::string, Key>;
+
+const Keys& allKeys();
 
 inline constexpr int64_t kMaxCapacityMib = int64_t{1} << 32;
 

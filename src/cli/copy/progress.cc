@@ -38,7 +38,7 @@ std::string formatBar(double share) {
 
 }  // namespace
 
-ProgressBar::ProgressBar() : visible_(isatty(STDERR_FILENO) != 0), start_(after(0s)) {}
+ProgressBar::ProgressBar() : visible_(canRedraw(STDERR_FILENO)), start_(after(0s)) {}
 
 void ProgressBar::advance(uint64_t count) {
   done_ += count;

@@ -17,6 +17,7 @@ class CommonServer : public Server {
  public:
   const ServerAddress& address() const final { return address_; }
   Task<> ready() final;
+  void keepRunningAtStop() final { settings_.keepRunning = true; }
 
  protected:
   explicit CommonServer(Settings settings);

@@ -1,6 +1,7 @@
 #include "cli/snapshots/commands.h"
 
 #include "base/ids.h"
+#include "cli/activity.h"
 #include "cli/output.h"
 
 namespace sandlot::cli {
@@ -11,11 +12,24 @@ struct SnapshotOptions {
   bool diskOnly = false;
 };
 
+Words childrenMadeBy(const json::value& operation) {
+  Words paths;
+  for (const json::value& child : operation.at_pointer("/result/results").as_array()) {
+    const auto id = getOptional<std::string>(child, "sandbox_id");
+    if (id) paths.push_back("/sandboxes/" + *id);
+  }
+  return paths;
+}
+
+Words snapshotMadeBy(const json::value& operation) {
+  return {"/snapshots/" + getText(operation.at("result"), "snapshot_id")};
+}
+
 Task<int> forkSandbox(Api api, std::string reference, int64_t count, bool asJson) {
   const std::string id = co_await api->findSandbox(reference);
   const json::value request = json::object{{"count", count}};
-  const json::value operation =
-      co_await api->perform("POST", "/sandboxes/" + id + ":fork", request);
+  const Making making{"forking", "/sandboxes/" + id + ":fork", request, childrenMadeBy};
+  const json::value operation = co_await makeOrUndo(api, making);
   const json::array& results = operation.at_pointer("/result/results").as_array();
   if (asJson) printJson(results);
   int status = 0;
@@ -34,8 +48,8 @@ Task<int> takeSnapshot(Api api, std::string reference, SnapshotOptions options, 
   const std::string id = co_await api->findSandbox(reference);
   const json::value request = json::object{{"label", orNull(options.name)},
                                            {"snapshot_type", options.diskOnly ? "disk" : "full"}};
-  const json::value operation =
-      co_await api->perform("POST", "/sandboxes/" + id + "/snapshots", request);
+  const Making making{"saving", "/sandboxes/" + id + "/snapshots", request, snapshotMadeBy};
+  const json::value operation = co_await makeOrUndo(api, making);
   const std::string snapshotId = getText(operation.at("result"), "snapshot_id");
   if (asJson) {
     printJson(co_await api->get("/snapshots/" + snapshotId));
@@ -49,24 +63,12 @@ Task<int> rollBack(Api api, Words operands, bool asJson) {
   const std::string id = co_await api->findSandbox(operands[0]);
   json::object request{{"auto_restart", true}};
   if (operands.size() > 1) request["snapshot_name"] = operands[1];
+  std::optional<Activity> activity("rolling back");
   const json::value operation =
       co_await api->perform("POST", "/sandboxes/" + id + ":rollback", request);
+  activity.reset();
   print(asJson ? formatJson(operation) + "\n" : printable(id) + "\n");
   co_return 0;
-}
-
-// The filter is empty, or encoded parameters that each begin with "&".
-Task<json::array> fetchSnapshots(ApiClient& api, std::string filter) {
-  json::array all;
-  std::string cursor;
-  do {
-    const json::value page = co_await api.get("/snapshots?limit=1000" + filter + cursor);
-    const json::array& items = page.at("data").as_array();
-    all.insert(all.end(), items.begin(), items.end());
-    const auto next = getOptional<std::string>(page, "next_cursor");
-    cursor = next ? "&cursor=" + http::percentEncode(*next) : "";
-  } while (!cursor.empty());
-  co_return all;
 }
 
 Task<int> listSnapshots(Api api, Words operands, bool asJson) {
@@ -77,7 +79,7 @@ Task<int> listSnapshots(Api api, Words operands, bool asJson) {
     if (!isId(id, "sbx_")) id = co_await api->findSandbox(id);
     filter = "&sandbox_id=" + id;
   }
-  const json::array snapshots = co_await fetchSnapshots(*api, filter);
+  const json::array snapshots = co_await api->listAll("/snapshots", filter);
   std::vector<Words> rows{{"ID", "TYPE", "KEPT", "MIB", "CREATED", "SANDBOX", "NAME"}};
   for (const json::value& each : snapshots) {
     rows.push_back({getText(each, "id"), getText(each, "snapshot_type"),
@@ -93,7 +95,7 @@ Task<int> listSnapshots(Api api, Words operands, bool asJson) {
 Task<std::string> findSnapshot(ApiClient& api, std::string reference) {
   if (isId(reference, "snap_")) co_return reference;
   const json::array named =
-      co_await fetchSnapshots(api, "&label=" + http::percentEncode(reference));
+      co_await api.listAll("/snapshots", "&label=" + http::percentEncode(reference));
   if (named.size() == 1) co_return getText(named[0], "id");
   throw Error(Code::NotFound,
               fmt::format("{} snapshots are named {}; `sandlot snapshots ls` shows their ids",
