@@ -32,8 +32,22 @@ compile() {
     sed -uE '/^ninja: (Entering directory|no work to do)|Re-checking globbed directories/d'
 }
 
-build_product() {
+build_program() {
   install_packages "${build_packages[@]}"
+  install_npm
   locked "$build" compile "$build" sandlot
+}
+
+build_product() {
+  build_program
   "$sandlot" prepare
+}
+
+make_packages() {
+  set_up install_packages "${packaging_packages[@]}"
+  set_up build_program
+  [[ -f $build/web/built ]] || die "a package must have the dashboard; see the warning above"
+  rm -f "$repo"/dist/sandlot[-_]*.{deb,tar.gz}
+  set_up locked "$build" env -C "$build" cpack
+  ls "$repo"/dist/sandlot[-_]*.{deb,tar.gz}
 }

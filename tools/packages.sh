@@ -1,18 +1,19 @@
 # What ./dev installs: Debian 12's packages, and Python's in virtual environments.
 
+mapfile -t runtime_packages < <(grep '^[a-z]' "$repo/deploy/debian/runtime-packages")
 build_packages=(
   ccache cmake g++ mold ninja-build pkgconf
   libarchive-dev libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcli11-dev
   libcurl4-openssl-dev libfmt-dev libnghttp2-dev libprotozero-dev libseccomp-dev libspdlog-dev
   libpq-dev libsqlite3-dev libssl-dev libtomlplusplus-dev libxxhash-dev libzstd-dev zlib1g-dev
-  # To run guests
-  e2fsprogs qemu-system-x86 squashfs-tools-ng
-  # For templates/*/build.sh
-  cpio debian-archive-keyring erofs-utils fakechroot fakeroot kmod lz4 mmdebstrap uidmap
+  "${runtime_packages[@]}"
 )
+packaging_packages=(dpkg-dev file)
 test_packages=(
   ca-certificates curl jq libgmock-dev libgtest-dev librapidcheck-dev openssl procps python3-venv
   busybox-static docker-registry git iproute2 musl-tools util-linux zstd
+  chromium-headless-shell fonts-dejavu-core
+  fish groff-base zsh "${packaging_packages[@]}"
 )
 lint_packages=(ca-certificates clang-19 clang-format-19 clang-tidy-19 clang-tools-19 git python3-venv shellcheck)
 lab_packages=(busybox-static git)
