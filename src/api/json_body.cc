@@ -12,13 +12,14 @@ namespace {
 constexpr Duration kJsonPatience = 30s;
 constexpr size_t kLeastJsonBytesPerSecond = 32 << 10;
 constexpr size_t kLargestJsonOnTheLoop = 2 << 20;
+// The text, and what is parsed from it.
+constexpr size_t kJsonCopies = 2;
 // A value that is two bytes of text takes about this much once parsed.
 constexpr size_t kBytesPerJsonValue = 64;
 
 Task<std::string> readWithinBudget(http::Exchange& exchange, size_t limit) {
-  http::Holding& holding = *exchange.holding();
   if (const auto length = exchange.bodyLength()) {
-    if (*length <= limit) holding.raiseTo(memoryForJson(*length));
+    if (*length <= limit) holdForJsonBytes(exchange, *length);
     co_return co_await exchange.readBody(limit);
   }
   std::string body;
@@ -27,12 +28,21 @@ Task<std::string> readWithinBudget(http::Exchange& exchange, size_t limit) {
     const size_t count = co_await exchange.read(buffer);
     if (count == 0) co_return body;
     if (body.size() + count > limit) throw http::tooLarge("the body", limit);
-    holding.raiseTo(memoryForJson(body.size() + count));
+    holdForJsonBytes(exchange, body.size() + count);
     body.append(buffer.data(), count);
   }
 }
 
 }  // namespace
+
+void holdForJsonBytes(http::Exchange& exchange, size_t bytes) {
+  exchange.holding()->raiseTo(kJsonCopies * bytes);
+}
+
+void holdForParsing(http::Exchange& exchange, std::string_view text) {
+  exchange.holding()->raiseTo(kJsonCopies * text.size() +
+                              kBytesPerJsonValue * countJsonValues(text));
+}
 
 Task<json::value> receiveJson(http::Exchange& exchange, size_t limit, EmptyBody empty) {
   std::string body;
@@ -42,8 +52,7 @@ Task<json::value> receiveJson(http::Exchange& exchange, size_t limit, EmptyBody 
     body = co_await readWithinBudget(exchange, limit);
   }
   if (empty == EmptyBody::EmptyObject && trim(body).empty()) body = "{}";
-  exchange.holding()->raiseTo(memoryForJson(body.size()) +
-                              kBytesPerJsonValue * countJsonValues(body));
+  holdForParsing(exchange, body);
   if (body.size() <= kLargestJsonOnTheLoop) co_return parseJson(body);
   co_return co_await offload([&] { return parseJson(body); });
 }

@@ -12,7 +12,9 @@ enum class EmptyBody { Refused, EmptyObject };
 Task<json::value> receiveJson(http::Exchange& exchange, size_t limit,
                               EmptyBody empty = EmptyBody::Refused);
 
-// About the memory that a request needs for this much JSON, apart from its count of values.
-constexpr size_t memoryForJson(size_t bytes) { return 2 * bytes; }
+// For JSON that is read in another way: these draw on the budget, as it arrives and before it is
+// parsed.
+void holdForJsonBytes(http::Exchange& exchange, size_t bytes);
+void holdForParsing(http::Exchange& exchange, std::string_view text);
 
 }  // namespace sandlot::api
