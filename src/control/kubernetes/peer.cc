@@ -69,7 +69,8 @@ Task<> converse(http::Client& client, Flight& flight) {
   flight.answer = co_await call->readBody(kMaxAnswerBytes);
   if (succeeded) co_return;
   json::error_code notJson;
-  throw refusal(head.status, textAt(json::parse(flight.answer, notJson), "/message"));
+  throw refusal(head.status, textAt(json::parse(flight.answer, notJson), "/message"))
+      .with("retry_after", head.headers.get("Retry-After"));
 }
 
 Task<> fly(std::shared_ptr<http::Client> client, std::shared_ptr<Flight> flight) {
@@ -189,7 +190,9 @@ Task<> Backoff::waitAfter(Error error, std::stop_token stop) {
   if (stop.stop_requested()) co_return;
   complain(error);
   delay_ = std::clamp(2 * delay_, kShortestBackoff, kLongestBackoff);
-  co_await rest(delay_, stop);
+  // An API server that sheds load says how many seconds to stay away.
+  const Duration asked = 1s * parseNumber<uint8_t>(error.detail("retry_after")).value_or(0);
+  co_await rest(std::max(delay_, asked), stop);
 }
 
 void Backoff::reset() {

@@ -16,7 +16,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr Duration kConnectWithin = 4s;
-constexpr Duration kLongestSilence = 10s;
 constexpr Duration kQuickSilence = 2s;
 // No try begins later than this after the store fell silent or began to fail.
 constexpr Duration kKeepTryingFor = 5s;
@@ -48,6 +47,11 @@ void* newCurlHandle() {
 // Between half of it and all, so that nodes do not come back in step.
 Duration jittered(Duration pause) {
   return pause / 2 + pause * static_cast<unsigned char>(randomBytes(1)[0]) / 512;
+}
+
+bool mayPass(long status, std::string_view code) {
+  return status / 100 == 2 || status >= 500 || status == 408 || status == 429 ||
+         code == "RequestTimeout" || code == "IncompleteBody" || code == "OperationAborted";
 }
 
 std::string_view remedyFor(long status, std::string_view code) {
@@ -85,6 +89,7 @@ Bucket::Bucket(const S3Options& given) : options(given) {
   path = "/" + given.bucket + "/";
   if (given.endpoint.empty()) {
     host = fmt::format("s3.{}.amazonaws.com", given.region);
+    if (given.region.starts_with("cn-")) host += ".cn";
     // AWS's certificates do not cover a name with dots.
     if (hasOnly(given.bucket, "-")) {
       host.insert(0, given.bucket + ".");
@@ -105,7 +110,7 @@ Bucket::Bucket(const S3Options& given) : options(given) {
 // What libcurl's callbacks share. No exception may pass through libcurl.
 struct S3Connection::Transfer {
   const ByteSink& sink;
-  Duration patience = kLongestSilence;
+  Duration patience{};
   uint64_t resumesAt = 0;
   std::string expectedEtag;
 
@@ -168,7 +173,10 @@ S3Response S3Connection::send(const S3Request& request, const ByteSink& sink) {
   Deadline lastTry = kNever;
   bool hasStalled = false;
   for (Duration pause = kFirstPause;; pause = std::min<Duration>(pause * 2, 1s)) {
-    Transfer transfer{.sink = sink, .resumesAt = received, .expectedEtag = etag};
+    Transfer transfer{.sink = sink,
+                      .patience = request.longestSilence,
+                      .resumesAt = received,
+                      .expectedEtag = etag};
     perform(request, transfer);
     if (transfer.failure) std::rethrow_exception(transfer.failure);
     const auto failure = failureOf(request, transfer);
@@ -260,13 +268,15 @@ std::optional<Error> S3Connection::failureOf(const S3Request& request,
   const long status = transfer.response.status;
   // The end of a multipart upload may fail after its status has been sent.
   const auto complaints = xmlElements(transfer.response.body, "Error");
-  if (status / 100 == 2 && complaints.empty()) return std::nullopt;
+  if (status / 100 == 2 && complaints.empty()) {
+    if (request.proof.empty() || !xmlText(transfer.response.body, request.proof).empty()) {
+      return std::nullopt;
+    }
+    return unavailable(fmt::format("its answer has no {}", request.proof));
+  }
   const std::string code = complaints.empty() ? "" : xmlText(complaints[0], "Code");
   const std::string answer = fmt::format("{} {}", status, quote(code, 64));
-  if (status / 100 == 2 || status >= 500 || status == 408 || status == 429 ||
-      code == "RequestTimeout") {
-    return unavailable("it answered " + answer);
-  }
+  if (mayPass(status, code)) return unavailable("it answered " + answer);
   if (code == "NoSuchKey" || code == "NoSuchUpload") {
     return Error(Code::NotFound, "the object store has no object " + request.path);
   }

@@ -18,6 +18,8 @@ constexpr uint64_t kLeastPartBytes = 16 << 20;
 // S3 takes 10,000, and what does not compress grows a little.
 constexpr uint64_t kMostParts = 9000;
 constexpr uint64_t kLargestInMemory = 1 << 30;
+// S3 may take minutes to join an object's parts, and sends only a space now and then.
+constexpr Duration kJoiningSilence = 60s;
 
 metrics::Counter objectFailures("sandlot_object_store_failures_total",
                                 "Calls to the object store that failed after their retries.");
@@ -75,6 +77,8 @@ class PartWriter {
     const std::string list = "<CompleteMultipartUpload>" + sent_ + "</CompleteMultipartUpload>";
     S3Request completion = request("POST");
     completion.body = list;
+    completion.proof = "ETag";
+    completion.longestSilence = kJoiningSilence;
     try {
       connection_.send(completion);
     } catch (const Error& error) {
@@ -187,6 +191,7 @@ class S3Objects final : public Objects {
     co_await run(errands_, [&](S3Connection& connection) {
       S3Request request = connection.request("GET", "");
       request.query = {{"list-type", "2"}, {"prefix", bucket_.options.prefix + prefix}};
+      request.proof = "IsTruncated";
       while (true) {
         const std::string page = connection.send(request).body;
         for (const std::string_view entry : xmlElements(page, "Contents")) {
@@ -194,8 +199,12 @@ class S3Objects final : public Objects {
                            parseNumber<uint64_t>(xmlText(entry, "Size")).value_or(0),
                            parseTime(xmlText(entry, "LastModified")).value_or(now())});
         }
+        if (xmlText(page, "IsTruncated") != "true") return;
         const std::string next = xmlText(page, "NextContinuationToken");
-        if (next.empty() || xmlText(page, "IsTruncated") != "true") return;
+        if (next.empty()) {
+          throw Error(Code::FailedPrecondition,
+                      "the object store gives only a part of a listing; it needs ListObjectsV2");
+        }
         request.query["continuation-token"] = next;
       }
     });

@@ -28,6 +28,9 @@ struct S3Request {
   Fields query;
   Fields headers;  // In lower case, with "host".
   std::string_view body;
+  // An element that the answer must have, since a status of 200 is sent before the work is done.
+  std::string_view proof;
+  Duration longestSilence = 10s;
 
   // The encoded path and query.
   std::string target() const;

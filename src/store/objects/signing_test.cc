@@ -52,6 +52,8 @@ TEST(Bucket, IsAddressedAsItsStoreExpects) {
   };
   EXPECT_EQ(urlOf({.bucket = "b", .region = "eu-west-1"}),
             "https://b.s3.eu-west-1.amazonaws.com/a/b%20c");
+  EXPECT_EQ(urlOf({.bucket = "b", .region = "cn-north-1"}),
+            "https://b.s3.cn-north-1.amazonaws.com.cn/a/b%20c");
   EXPECT_EQ(urlOf({.bucket = "b.c"}), "https://s3.us-east-1.amazonaws.com/b.c/a/b%20c");
   EXPECT_EQ(urlOf({.endpoint = "HTTP://[::1]:9000/", .bucket = "b", .prefix = "/x/y/"}),
             "http://[::1]:9000/b/x/y/a/b%20c");
