@@ -5,11 +5,28 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "control/sessions/process.h"
+#include "http/budget.h"
 
 namespace sandlot::api::native {
 namespace {
 
 using control::IssuedSession;
+
+// At most.
+size_t sizeInJson(std::string_view output, Encoding encoding) {
+  if (encoding == Encoding::Base64) return output.size() * 4 / 3;
+  size_t size = output.size();
+  for (const unsigned char byte : output) {
+    if (byte == '\n' || byte == '"' || byte == '\\') {
+      size += 1;
+    } else if (byte < ' ') {
+      size += 5;  // It is written as six characters.
+    } else if (byte >= 0x80) {
+      size += 2;  // It may be replaced by U+FFFD.
+    }
+  }
+  return size;
+}
 
 json::object toJson(const std::string& id, const control::ProcessResult& result,
                     Encoding encoding) {
@@ -75,8 +92,12 @@ Task<Reply> exec(const Call& call) {
   const auto attachment = co_await call.services.sessions.attach(issued.session, std::move(options),
                                                                  after(control::kArrivalPatience));
   const Attached attached(call.exchange, attachment);
+  http::Holding& holding = *call.exchange.holding();
+  const std::function<bool(std::string_view)> admits = [&](std::string_view output) {
+    return holding.tryRaiseTo(holding.bytes() + sizeInJson(output, request.encoding));
+  };
   try {
-    const auto result = co_await control::collectResult(*attached, request.maxOutputBytes);
+    const auto result = co_await control::collectResult(*attached, request.maxOutputBytes, admits);
     co_return jsonReply(200, toJson(issued.session.id, result, request.encoding));
   } catch (const Error& error) {
     // A gateway would repeat the request, which without a key would run the command again.

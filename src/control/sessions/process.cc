@@ -230,11 +230,13 @@ Task<> serveProcess(store::Database& database, std::shared_ptr<Attachment> attac
   co_await process.run(*starting);
 }
 
-Task<ProcessResult> collectResult(Attachment& attachment, size_t limit) {
+Task<ProcessResult> collectResult(Attachment& attachment, size_t limit,
+                                  const std::function<bool(std::string_view)>& admits) {
   ProcessResult result;
   while (true) {
     const auto event = co_await attachment.next();
     if (const auto* chunk = std::get_if<link::OutputChunk>(&*event)) {
+      if (limit > 0 && !admits(std::string_view(chunk->bytes).substr(0, limit))) limit = 0;
       const size_t kept = std::min(limit, chunk->bytes.size());
       const bool isError = chunk->kind == link::OutputKind::Stderr;
       (isError ? result.standardError : result.standardOutput).append(chunk->bytes, 0, kept);

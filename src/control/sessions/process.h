@@ -21,7 +21,9 @@ struct ProcessResult {
   bool truncated = false;
 };
 
-// Reads to the exit, and keeps the first `limit` bytes of both streams together.
-Task<ProcessResult> collectResult(Attachment& attachment, size_t limit);
+// Reads to the exit, and keeps the first `limit` bytes of both streams together, or fewer
+// once `admits` has refused a piece.
+Task<ProcessResult> collectResult(Attachment& attachment, size_t limit,
+                                  const std::function<bool(std::string_view)>& admits);
 
 }  // namespace sandlot::control

@@ -7,6 +7,13 @@
 namespace sandlot::link {
 namespace {
 
+// FileEvents, each still encoded: two bytes from a guest can be hundreds once decoded.
+struct EncodedEvents {
+  std::vector<std::string> events;
+  uint64_t position = 0;
+};
+SANDLOT_MESSAGE(EncodedEvents, m.events, m.position)
+
 class ResumingEventReader final : public FileEventReader {
  public:
   ResumingEventReader(Agent agent, ReadWatcherRequest request, bool owning)
@@ -18,12 +25,12 @@ class ResumingEventReader final : public FileEventReader {
     while (next_ == batch_.size()) {
       const auto body = co_await subscription_.next();
       if (!body) throwMalformed();
-      auto batch = decode<FileEvents>(*body);
+      auto batch = decode<EncodedEvents>(*body);
       request_.after = batch.position;
       batch_ = std::move(batch.events);
       next_ = 0;
     }
-    co_return std::move(batch_[next_++]);
+    co_return decode<FileEvent>(batch_[next_++]);
   }
 
   void cancel() override {
@@ -36,7 +43,7 @@ class ResumingEventReader final : public FileEventReader {
   Agent agent_;
   ReadWatcherRequest request_;
   bool owning_;
-  std::vector<FileEvent> batch_;
+  std::vector<std::string> batch_;
   size_t next_ = 0;
   Subscription subscription_{[this] { return makeCall(agent_, Method::ReadWatcher, request_); }};
 };

@@ -7,6 +7,7 @@
 #include "api/e2b/metrics.h"
 #include "base/crypto.h"
 #include "base/text.h"
+#include "http/budget.h"
 #include "http/router.h"
 
 namespace sandlot::api::e2b::envd {
@@ -92,6 +93,7 @@ Task<Reply> dispatch(const Services& services, http::Exchange& exchange,
   }
   const control::Use use = route == Route::Process ? control::Use::Command : control::Use::Access;
   const control::Access access = co_await reach(services, destination, use);
+  exchange.holding()->setOwner(access.sandbox.organizationId);
   if (route == Route::Health) co_return Reply{204};
   if (route == Route::Metrics) co_return co_await reportMetrics(access);
   if (route == Route::Files) co_return co_await serveFiles(exchange, access.agent);

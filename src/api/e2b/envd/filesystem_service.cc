@@ -6,6 +6,7 @@
 #include "api/e2b/envd/rpc_stream.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "http/budget.h"
 #include "link/host/watchers.h"
 
 namespace sandlot::api::e2b::envd {
@@ -123,6 +124,7 @@ Task<std::string> listDir(Guest guest, json::value message) {
     const auto entry = co_await entries->next();
     if (!entry) break;
     appendItem(answer, toJson(*entry));
+    guest.holding->raiseTo(answer.size());
   }
   co_return std::move(answer) + "]}";
 }

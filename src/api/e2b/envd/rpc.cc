@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "api/e2b/envd/rpc_stream.h"
+#include "api/json_body.h"
 #include "base/crypto.h"
 #include "base/text.h"
 #include "link/host/abandonable.h"
@@ -89,10 +90,11 @@ Task<> record(Task<std::string> work, std::shared_ptr<Outcome> outcome) {
 
 Task<std::string> answerUnary(UnaryHandler handler, const Guest& guest, http::Exchange& exchange) {
   const Deadline deadline = deadlineOf(exchange);
-  json::value message = parseJson(co_await exchange.readBody(kMessageLimit));
+  json::value message = co_await receiveJson(exchange, kMessageLimit);
   const auto outcome = std::make_shared<Outcome>();
   const auto requests = std::make_shared<link::Abandonable>(guest.agent);
-  spawn(record(handler(Guest{requests->agent(), guest.user}, std::move(message)), outcome));
+  const Guest abandonable{requests->agent(), guest.user, exchange.holding()};
+  spawn(record(handler(abandonable, std::move(message)), outcome));
   const auto guard = exchange.onHangUp([outcome] { outcome->changed.notify(); });
   if (!outcome->answer && !outcome->failure) co_await outcome->changed.wait(deadline);
   if (outcome->failure) std::rethrow_exception(outcome->failure);

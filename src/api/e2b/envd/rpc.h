@@ -16,7 +16,8 @@ inline constexpr size_t kAnswerLimit = 64 << 20;
 // The sandbox, and whom the request acts as.
 struct Guest {
   link::Agent agent;
-  std::string user;  // Empty: the default.
+  std::string user;                        // Empty: the default.
+  std::shared_ptr<http::Holding> holding;  // An RPC's. Its handler may outlive the exchange.
 };
 
 class RpcStream;

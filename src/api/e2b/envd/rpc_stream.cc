@@ -1,5 +1,6 @@
 #include "api/e2b/envd/rpc_stream.h"
 
+#include "api/json_body.h"
 #include "base/defer.h"
 #include "base/text.h"
 
@@ -23,11 +24,16 @@ Deadline RpcStream::deadline() {
 
 Task<std::optional<json::value>> RpcStream::receive() {
   std::vector<char> buffer;
-  while (true) {
-    if (const auto message = parser_.next()) co_return parseJson(*message);
+  for (size_t arrived = 0;;) {
+    if (const auto message = parser_.next()) {
+      holdForParsing(exchange_, *message);
+      co_return parseJson(*message);
+    }
     buffer.resize(kReadSize);
     const size_t count = co_await exchange_.read(buffer);
     if (count == 0) break;
+    arrived += count;
+    holdForJsonBytes(exchange_, arrived);
     parser_.feed(std::string_view(buffer.data(), count));
   }
   requestEnded_ = true;
