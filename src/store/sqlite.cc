@@ -17,6 +17,11 @@ constexpr off_t kLogReserve = 16 << 20;
 // kept for essential writes.
 constexpr int kCheckpointPages = 1000;
 
+Error diskIsFull() {
+  return {Code::CapacityUnavailable,
+          "the server's disk is full; delete sandboxes or free some space"};
+}
+
 class Sqlite final : public Database, private Transaction {
  public:
   explicit Sqlite(const fs::path& path) {
@@ -83,8 +88,7 @@ class Sqlite final : public Database, private Transaction {
     job(*this);
     if (logIsStuck_ && need == Need::Ordinary &&
         sqlite3_total_changes64(connection_.get()) != changesBefore) {
-      throw Error(Code::CapacityUnavailable,
-                  "the server's disk is full; delete sandboxes or free some space");
+      throw diskIsFull();
     }
     run("COMMIT");
     undo.dismiss();
@@ -148,8 +152,8 @@ class Sqlite final : public Database, private Transaction {
   void check(int result) const {
     if (result == SQLITE_OK) return;
     // A sync that finds no room is reported like any other that fails.
-    const bool isFull = result == SQLITE_FULL || (result == SQLITE_IOERR && errno == ENOSPC);
-    throw Error(isFull ? Code::CapacityUnavailable : Code::Internal,
+    if (result == SQLITE_FULL || (result == SQLITE_IOERR && errno == ENOSPC)) throw diskIsFull();
+    throw Error(Code::Internal,
                 fmt::format("the database failed: {}", sqlite3_errmsg(connection_.get())));
   }
 
