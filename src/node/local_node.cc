@@ -61,6 +61,7 @@ class LocalNode final : public Node {
     const auto sandbox = findOrAdd(spec);
     const auto failure = co_await attempt(sandbox->perform(step, spec.snapshot, spec.archive));
     if (sandbox->status().state == store::State::Deleted) sandboxes_.erase(spec.id);
+    if (!sandbox->guest()) co_await pools_.removeFormerPath(spec.id);
     if (failure) throw Error(*failure);
   }
 

@@ -107,7 +107,19 @@ Pools::~Pools() {
   if (host_ != nullptr) host_->capacity.lendTo({});
 }
 
-Task<> Pools::sweep() { return sweepLeftovers(folder_); }
+Task<> Pools::sweep() {
+  co_await sweepLeftovers(folder_);
+  co_await offload([&] {
+    for (const auto& link : fs::directory_iterator(folder_)) {
+      if (link.is_symlink()) formerPaths_[fs::read_symlink(link).filename()] = link.path();
+    }
+  });
+}
+
+Task<> Pools::removeFormerPath(std::string sandboxId) {
+  const auto link = formerPaths_.extract(sandboxId);
+  if (link) co_await offload([&] { removeQuietly(link.mapped()); });
+}
 
 Task<> Pools::close() {
   setTargets({});

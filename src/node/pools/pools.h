@@ -29,6 +29,8 @@ class Pools {
 
   // Ends the VMs that a crash left.
   Task<> sweep();
+  // For a sandbox that left a pool under an earlier server, once that VM has ended.
+  Task<> removeFormerPath(std::string sandboxId);
   // Ends all VMs, for good.
   Task<> close();
 
@@ -54,6 +56,7 @@ class Pools {
   Host* host_ = nullptr;
   fs::path folder_;
   std::map<std::string, std::shared_ptr<Pool>> pools_;
+  std::map<std::string, fs::path> formerPaths_;  // By sandbox, the links that the sweep has left.
   size_t keeping_ = 0;
   Signal changed_;
   bool closed_ = false;
