@@ -6,6 +6,7 @@ import os
 import subprocess
 import tarfile
 import threading
+import time
 
 import pytest
 from support.api import unique
@@ -241,6 +242,60 @@ def test_a_pull_outlasts_errors_and_resumes_a_cut_layer(rich, builds_rich):
     with Stub(answer) as flaky:
         builds_rich(image=f"{flaky.host}/rich")
     assert ranges == [None, None, "bytes=1000-", "bytes=2000-"]
+
+
+def test_a_layer_that_is_cut_after_its_last_byte_is_whole(rich, builds_rich):
+    layer = rich.blobs[rich.layer_digest(0)]
+
+    def answer(request):
+        if not request.path.endswith(rich.layer_digest(0)):
+            return serving(rich)(request)
+        if request.headers["Range"]:
+            return request.reply(416)
+        return request.reply(200, layer, length=len(layer) + 1)
+
+    with Stub(answer) as flaky:
+        builds_rich(image=f"{flaky.host}/rich")
+
+
+def test_a_registry_is_left_alone_for_as_long_as_it_asks(api):
+    pauses, times = ["1", "3600"], []
+
+    def answer(request):
+        times.append(time.monotonic())
+        request.reply(429, Retry_After=pauses.pop(0))
+
+    with Stub(answer) as busy:
+        assert "try again in 3600 s" in error_of(api, image=f"{busy.host}/rich")
+    first, second = times
+    assert second - first >= 1
+
+
+def test_a_registry_chooses_the_scope_and_may_warn(rich, builds_rich):
+    def answer(request):
+        if request.path == "/token?scope=repository%3Aelsewhere%3Apull":
+            return request.reply(200, b'{"token": "granted"}')
+        if request.headers["Authorization"] != "Bearer granted":
+            realm = f"http://{request.server.host}/token"
+            challenge = f'Bearer realm="{realm}",scope="repository:elsewhere:pull"'
+            return request.reply(401, WWW_Authenticate=challenge)
+        body = rich.blobs.get(request.path.rpartition("/")[2], rich.text)
+        return request.reply(200, body, Warning='299 - "this image is old"')
+
+    with Stub(answer) as stub:
+        lines = builds_rich(image=f"{stub.host}/rich").lines()
+    assert lines.count("the registry warns: 'this image is old'") == 1
+
+
+@pytest.mark.parametrize("part", ["a layer", "the image's configuration"])
+def test_a_wrong_size_is_refused(api, part):
+    image = Image(tar_of(member(unique())))
+    (image.manifest["layers"][0] if part == "a layer" else image.manifest["config"])["size"] += 1
+    image.text = json.dumps(image.manifest).encode()
+    with Stub(serving(image)) as liar:
+        error = error_of(api, image=f"{liar.host}/a")
+    assert f"{part} has" in error
+    assert "its manifest says" in error
 
 
 def test_a_stalled_pull_shows_progress_and_can_be_cancelled(api, server, rich):

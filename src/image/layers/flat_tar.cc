@@ -34,6 +34,8 @@ class FlatTar {
     }
     writeHeader(path, inode);
     for (const auto& [name, child] : folder.children) {
+      // AUFS kept hard links' targets in such a folder, and no mark of deletion may show.
+      if (name.starts_with(".wh.")) continue;
       if (child->isFolder()) {
         addFolder(path + name + "/", *child, covers);
       } else if (child->inode) {
@@ -49,7 +51,7 @@ class FlatTar {
   // Takes the files in the order in which the tars hold them, so each tar is read once at most.
   void addFiles(const std::vector<fs::path>& tars) {
     std::optional<TarFile> tar;
-    Origin next;
+    TarPlace next;
     for (const auto& [origin, file] : files_) {
       writeHeader(file.paths[0], *file.inode);
       if (file.inode->size > 0) {
@@ -100,7 +102,7 @@ class FlatTar {
   }
 
   const MergeOptions& options_;
-  std::map<Origin, File> files_;
+  std::map<TarPlace, File> files_;
   std::unique_ptr<archive, int (*)(archive*)> archive_{archive_write_new(), archive_write_free};
   std::unique_ptr<archive_entry, void (*)(archive_entry*)> entry_{archive_entry_new(),
                                                                   archive_entry_free};

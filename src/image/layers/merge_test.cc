@@ -119,6 +119,12 @@ TEST_F(Merge, HardLinksOutliveTheirFirstName) {
   EXPECT_THAT(read("--stat", "b"), HasSubstr("Hard link count: 2"));
 }
 
+TEST_F(Merge, NoFolderShowsUnderTheNameOfADeletion) {
+  merge({{folder(".wh..wh.plnk"), file(".wh..wh.plnk/1", "x"), hardLinkTo("a", ".wh..wh.plnk/1")}});
+  EXPECT_THAT(listing(), ElementsAre("file a 0644 0 0"));
+  EXPECT_EQ(read("--cat", "a"), "x");
+}
+
 TEST_F(Merge, DeletionsSpareTheirOwnLayerWhereverTheyStand) {
   merge({{file("o/old"), file("o/sub/old"), file("w/old"), file("gone/old"), file("x/old")},
          {file("o/sub/new"), file("o/.wh..wh..opq"), file("w/new"), file(".wh.w"), file(".wh.gone"),

@@ -46,8 +46,8 @@ uint32_t ownerOf(archive_entry* entry, int64_t id) {
   return static_cast<uint32_t>(id);
 }
 
-Inode inodeOf(archive_entry* entry, Origin origin) {
-  Inode inode{.mode = archive_entry_mode(entry),
+Inode inodeOf(archive_entry* entry, TarPlace origin) {
+  Inode inode{.mode = archive_entry_mode(entry) & (S_IFMT | ALLPERMS),
               .uid = ownerOf(entry, archive_entry_uid(entry)),
               .gid = ownerOf(entry, archive_entry_gid(entry)),
               .modified = std::clamp<int64_t>(archive_entry_mtime(entry), 0, UINT32_MAX),

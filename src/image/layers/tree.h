@@ -13,11 +13,11 @@
 namespace sandlot::image {
 
 // Which entry of which tar.
-struct Origin {
+struct TarPlace {
   size_t layer = 0;
   size_t entry = 0;
 
-  auto operator<=>(const Origin&) const = default;
+  auto operator<=>(const TarPlace&) const = default;
 };
 
 // All of a file but its names and its content.
@@ -30,7 +30,7 @@ struct Inode {
   dev_t device = 0;
   std::string link;
   std::map<std::string, std::string> attributes;
-  Origin origin;
+  TarPlace origin;
 };
 
 struct TreeNode {

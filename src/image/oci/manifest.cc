@@ -33,10 +33,27 @@ Descriptor descriptorAt(const json::value& document, const std::string& pointer)
   return descriptor;
 }
 
+bool isImageConfig(std::string_view mediaType) {
+  return mediaType.find(".image.") != std::string_view::npos ||
+         mediaType == "application/octet-stream";
+}
+
 [[noreturn]] void refusePlatforms(const std::set<std::string>& platforms) {
+  if (platforms.empty()) refuseImage("the index lists no container image");
   refuseImage(fmt::format("the image is for {}, and sandboxes are {}/{}",
                           quote(fmt::format("{}", fmt::join(platforms, ", "))), kImageOs,
                           kImageArchitecture));
+}
+
+// An index may also list signatures, and kinds of things that are not invented yet.
+bool leadsToImage(const json::value& entry) {
+  static const std::set<std::string> kTypes{
+      "", "application/vnd.oci.image.manifest.v1+json", "application/vnd.oci.image.index.v1+json",
+      "application/vnd.docker.distribution.manifest.v2+json",
+      "application/vnd.docker.distribution.manifest.list.v2+json"};
+  const std::string artifact = textAt(entry, "/artifactType");
+  return kTypes.contains(textAt(entry, "/mediaType")) &&
+         (artifact.empty() || isImageConfig(artifact));
 }
 
 // Prefers the variant that asks least of the CPU. An entry that names no platform comes last.
@@ -45,6 +62,7 @@ std::string choose(const json::array& entries) {
   std::string best;
   std::set<std::string> others;
   for (const json::value& entry : entries) {
+    if (!leadsToImage(entry)) continue;
     const std::string system = textAt(entry, "/platform/os");
     const std::string architecture = textAt(entry, "/platform/architecture");
     if (!system.empty() && (system != kImageOs || architecture != kImageArchitecture)) {
@@ -72,11 +90,14 @@ Manifest resolveManifest(json::value document, const FetchManifest& fetch) {
     if (depth == kMaxIndexDepth) refuseImage("the image's indexes are nested too deeply");
     document = parseImageJson(fetch(choose(listAt(document, "/manifests"))), "a manifest");
   }
+  if (valueAt(document, "/manifests") != nullptr && valueAt(document, "/config") == nullptr) {
+    refusePlatforms({});
+  }
   if (valueAt(document, "/fsLayers") != nullptr) {
     refuseImage("manifests of schema 1 are not supported; push the image again with a newer tool");
   }
   const std::string kind = textAt(document, "/config/mediaType");
-  if (kind.find(".image.") == std::string::npos && kind != "application/octet-stream") {
+  if (!isImageConfig(kind)) {
     refuseImage(fmt::format("this is not a container image: its configuration is {}", quote(kind)));
   }
   Manifest manifest{descriptorAt(document, "/config")};
@@ -100,6 +121,10 @@ ImageConfig parseConfig(std::string_view text) {
   if ((!system.empty() && system != kImageOs) ||
       (!architecture.empty() && architecture != kImageArchitecture)) {
     refusePlatforms({system + "/" + architecture});
+  }
+  if (const std::string kind = textAt(document, "/rootfs/type");
+      !kind.empty() && kind != "layers") {
+    refuseImage(fmt::format("a root of the type {} is not supported", quote(kind)));
   }
   ImageConfig config{.user = withoutNul(textAt(document, "/config/User")),
                      .workdir = withoutNul(textAt(document, "/config/WorkingDir")),

@@ -104,8 +104,10 @@ Reference Reference::parse(std::string_view text) {
 
 std::string Reference::text() const {
   std::string name = registry + "/" + repository;
-  if (registry == kDefaultRegistry) {
-    name = repository.substr(repository.starts_with(kOfficial) ? kOfficial.size() : 0);
+  // Only what parse() would fill in again is left out.
+  const std::vector<std::string_view> parts = split(repository, '/');
+  if (registry == kDefaultRegistry && !looksLikeHost(parts[0])) {
+    name = parts.size() == 2 && repository.starts_with(kOfficial) ? parts[1] : repository;
   }
   return name + (tag.empty() ? "" : ":" + tag) + (digest.empty() ? "" : "@" + digest);
 }

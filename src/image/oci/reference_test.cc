@@ -24,6 +24,13 @@ TEST(Reference, FillsInWhatIsLeftOut) {
   EXPECT_EQ(Reference::parse("[::1]:5000/a").registry, "[::1]:5000");
 }
 
+TEST(Reference, IsShownByANameThatMeansTheSame) {
+  const std::string hub = Reference::parse("python").registry;
+  for (const std::string& text : {hub + "/a.test/b", hub + "/localhost/b", hub + "/library/a/b"}) {
+    EXPECT_EQ(Reference::parse(Reference::parse(text).text()), Reference::parse(text)) << text;
+  }
+}
+
 TEST(Reference, RefusesWhatWouldChangeAUrl) {
   for (const char* text : {"", "a b", "a/../b", "a//b", "a?b", "a:", "a:..", "a:b/c", "a@sha256:0",
                            "https://a.test/b", "a.test:99999/b", "a.test#/b", "a\n"}) {

@@ -14,6 +14,9 @@ namespace {
 
 constexpr unsigned kTries = 5;
 constexpr auto kFirstPause = 250ms;
+constexpr uint32_t kLongestPauseSeconds = 30;
+constexpr std::string_view kRetryAfterDetail = "registry_retry_after";
+constexpr size_t kMaxWarnings = 10;
 constexpr long kPartialContent = 206;
 constexpr const char* kAcceptManifests =
     "Accept: application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "
@@ -50,6 +53,11 @@ std::string basic(const std::optional<RegistryLogin>& login) {
   return login ? "Basic " + toBase64(login->username + ":" + login->password) : "";
 }
 
+void requireSize(std::string_view what, const Descriptor& blob, uint64_t size) {
+  if (size == blob.size) return;
+  refuseImage(fmt::format("{} has {} bytes, and its manifest says {}", what, size, blob.size));
+}
+
 // A blob on its way into a file. It survives a broken connection.
 class Download {
  public:
@@ -62,7 +70,13 @@ class Download {
     request.take = [this](long status, std::string_view bytes) { take(status, bytes); };
   }
 
-  void verify() { requireDigest("a layer", blob_.digest, "sha256:" + toHex(hash_.finish())); }
+  // A connection may break after the last byte, and no range begins there.
+  bool isWhole() const { return size_ > 0 && size_ == blob_.size; }
+
+  void verify() {
+    requireDigest("a layer", blob_.digest, "sha256:" + toHex(hash_.finish()));
+    requireSize("a layer", blob_, size_);
+  }
 
  private:
   void take(long status, std::string_view bytes) {
@@ -119,6 +133,7 @@ std::string Registry::document(const Descriptor& blob) {
   std::string text;
   retry([&] { fetch({.url = urlOf("blobs", blob.digest), .take = into(text)}); });
   requireDigest("the image's configuration", blob.digest, digestOf(text));
+  requireSize("the image's configuration", blob, text.size());
   return text;
 }
 
@@ -126,6 +141,7 @@ void Registry::download(const Descriptor& blob, const fs::path& target,
                         std::atomic<uint64_t>& received) {
   Download download(blob, target, received);
   retry([&] {
+    if (download.isWhole()) return;
     WebRequest request{.url = urlOf("blobs", blob.digest)};
     download.resume(request);
     fetch(std::move(request));
@@ -141,6 +157,7 @@ std::string Registry::urlOf(std::string_view kind, std::string_view name) const 
 
 void Registry::retry(const std::function<void()>& action) const {
   for (unsigned tries = 1;; ++tries) {
+    Duration pause = kFirstPause * (1 << (tries - 1));
     try {
       return action();
     } catch (const Error& error) {
@@ -148,11 +165,15 @@ void Registry::retry(const std::function<void()>& action) const {
       if (tries == kTries) {
         throw Error(error.code(), fmt::format("{} (tried {} times)", error.what(), tries));
       }
+      const uint32_t asked = parseNumber<uint32_t>(error.detail(kRetryAfterDetail)).value_or(0);
+      if (asked > kLongestPauseSeconds) {
+        throw Error(error.code(), fmt::format("{}; try again in {} s", error.what(), asked));
+      }
+      pause = std::max<Duration>(pause, 1s * asked);
     }
     std::mutex mutex;
     std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, access_.stop, kFirstPause * (1 << (tries - 1)),
-                                           [] { return false; });
+    std::condition_variable_any().wait_for(lock, access_.stop, pause, [] { return false; });
     throwIfStopped(access_.stop);
   }
 }
@@ -164,6 +185,12 @@ WebResponse Registry::fetch(WebRequest request) {
   if (response.status == 401 && response.fromOrigin && logIn(response)) {
     request.authorization = access_.authorization;
     response = web_.get(request);
+  }
+  for (const auto& [name, value] : response.headers) {
+    constexpr std::string_view kPrefix = "299 - \"";
+    if (name == "warning" && value.starts_with(kPrefix) && warnings_.size() < kMaxWarnings) {
+      warnings_.insert(value.substr(kPrefix.size(), value.size() - kPrefix.size() - 1));
+    }
   }
   if (response.status / 100 != 2) fail(response);
   return response;
@@ -187,8 +214,14 @@ bool Registry::logIn(const WebResponse& refusal) {
 std::string Registry::token(const StringMap& challenge) {
   if (!challenge.contains("realm")) refuseImage("the registry wants a token, and names no server");
   std::string url = challenge.at("realm");
-  url += fmt::format("{}scope={}", url.find('?') == std::string::npos ? '?' : '&',
-                     percentEncoded("repository:" + access_.reference.repository + ":pull"));
+  // A registry may know the repository by another name than the one in its URL.
+  const std::string scopes = challenge.contains("scope") && !challenge.at("scope").empty()
+                                 ? challenge.at("scope")
+                                 : "repository:" + access_.reference.repository + ":pull";
+  for (const std::string_view scope : split(scopes, ' ')) {
+    const char separator = url.find('?') == std::string::npos ? '?' : '&';
+    url += fmt::format("{}scope={}", separator, percentEncoded(scope));
+  }
   if (challenge.contains("service")) url += "&service=" + percentEncoded(challenge.at("service"));
 
   std::string text;
@@ -219,7 +252,9 @@ void Registry::fail(const WebResponse& response) const {
   }
   if (status == 404) throw Error(Code::NotFound, answer + "; check the image's name and tag");
   const bool mayPass = status == 408 || status == 429 || status >= 500;
-  throw Error(mayPass ? Code::ServiceUnavailable : Code::InvalidRequest, answer);
+  if (!mayPass) throw Error(Code::InvalidRequest, answer);
+  throw Error(Code::ServiceUnavailable, answer)
+      .with(std::string(kRetryAfterDetail), response.header("retry-after"));
 }
 
 }  // namespace sandlot::image

@@ -24,6 +24,8 @@ class Registry {
 
   // For another thread's Registry, which then need not log in again.
   const Access& access() const { return access_; }
+  // What the registry has asked to have shown to the user.
+  const std::set<std::string>& warnings() const { return warnings_; }
 
   Manifest manifest();
   std::string document(const Descriptor& blob);
@@ -41,6 +43,7 @@ class Registry {
 
   Access access_;
   WebClient web_;
+  std::set<std::string> warnings_;
 };
 
 }  // namespace sandlot::image

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/defer.h"
+#include "base/text.h"
 #include "image/layers/merge.h"
 #include "image/layers/tar_file.h"
 #include "image/oci/pull.h"
@@ -13,7 +14,7 @@ namespace {
 
 constexpr const char* kKind = "image";
 // Part of every recipe. Raise it when the same image would convert to something else.
-constexpr int kConversion = 1;
+constexpr int kConversion = 2;
 constexpr const char* kRootName = "root.img";
 constexpr const char* kConfigName = "config.json";
 constexpr const char* kWorkName = "work";
@@ -94,6 +95,9 @@ Task<Image> Images::pull(std::string reference, std::optional<RegistryLogin> log
     const Manifest manifest = co_await pullWorkers().run([&] { return registry.manifest(); });
     const std::string config =
         co_await pullWorkers().run([&] { return registry.document(manifest.config); });
+    for (const std::string& warning : registry.warnings()) {
+      watch.log("the registry warns: " + quote(warning));
+    }
     parseConfig(config);
 
     // Anybody's registry can list the digests of another's private layers. So a conversion serves
