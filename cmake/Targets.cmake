@@ -1,8 +1,9 @@
-# Sanitizers go on host code only, since the guest agent is linked statically.
+# Sanitizers go on host code only, since the guest agent is linked statically. Such code is not
+# optimized, because compiling it takes far longer than its tests do.
 function(sandlot_sanitize target)
   if(SANDLOT_SANITIZE)
-    target_compile_options(${target} PRIVATE -g1 -fsanitize=${SANDLOT_SANITIZE}
-                                             -fno-sanitize-recover=all)
+    target_compile_options(${target} PRIVATE -O0 -g1 -fsanitize=${SANDLOT_SANITIZE}
+      -fno-sanitize-recover=all "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan>")
     target_link_options(${target} PUBLIC -fsanitize=${SANDLOT_SANITIZE})
   endif()
 endfunction()
@@ -48,6 +49,7 @@ function(sandlot_library name)
     add_library(sandlot_${name}_guest STATIC ${ARG_SOURCES})
     target_include_directories(sandlot_${name}_guest PUBLIC ${PROJECT_SOURCE_DIR}/src)
     target_link_libraries(sandlot_${name}_guest PUBLIC ${ARG_GUEST_LINKS})
+    sandlot_unite(sandlot_${name}_guest ${ARG_SOURCES})
   elseif(ARG_GUEST)
     add_library(sandlot_${name}_guest ALIAS sandlot_${name})
   endif()

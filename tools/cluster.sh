@@ -66,7 +66,7 @@ cache_interpreter() {
 test_cluster() {
   local pytest_launcher=("$repo/tools/in-test-network.sh" env SANDLOT_TEST_CLUSTER=1)
   set_up_cluster
-  set_up locked "$build" compile "$build" store_test SANDLOT_TESTS=ON
+  compile_sanitized sanitize store_test
   [[ $* == "${cluster_sample[*]}" ]] || ! set_up_node || set_up cache_interpreter
   run_pytest "tests/cluster tests/native tests/e2b" "$@"
 }

@@ -8,7 +8,8 @@ run_fuzzer() {
   local corpus=$fuzz_build/corpus/$1 log=$fuzz_build/$1.log
   mkdir -p "$corpus"
   if PATH=/usr/lib/llvm-19/bin:$PATH UBSAN_OPTIONS=print_stacktrace=1 "$fuzz_build/bin/fuzz_$1" \
-    -max_total_time="$2" -timeout=60 -artifact_prefix="$fuzz_build/$1-" "$corpus" 2>"$log"; then
+    -max_total_time="$2" -timeout=60 -print_funcs=0 \
+    -artifact_prefix="$fuzz_build/$1-" "$corpus" 2>"$log"; then
     sed -nE "s/^Done ([0-9]+) runs in ([0-9]+) .*/$1: clean, \1 inputs in \2 s/p" "$log"
   else
     grep -v '^#[0-9]' "$log" | tail -n 60

@@ -13,9 +13,16 @@ run_pytest() {
   (cd "$repo" && "${pytest_launcher[@]}" "$test_venv/bin/python" -m pytest -o "testpaths=$1" "${@:2}")
 }
 
+# Builds the targets $2 under the sanitizers of suite $1, in that suite's folder.
+compile_sanitized() {
+  local -A sanitizers=([sanitize]="address,undefined" [thread]=thread)
+  set_up locked "$build/$1" compile "$build/$1" "$2" SANDLOT_TESTS=ON \
+    "SANDLOT_SANITIZE=${sanitizers[$1]}"
+}
+
 test_unit() {
-  set_up locked "$build" compile "$build" unit_tests SANDLOT_TESTS=ON
-  run_ctest "$build" "$@"
+  compile_sanitized sanitize unit_tests
+  run_ctest "$build/sanitize" "$@"
 }
 
 set_up_product() {
@@ -28,13 +35,11 @@ test_with_vms() {
   run_pytest "$@"
 }
 
-test_sanitize() {
-  local folder=$build/sanitize
-  local -x SANDLOT_BIN=$folder/bin/sandlot UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1
-  set_up locked "$folder" compile "$folder" "sandlot unit_tests" \
-    SANDLOT_TESTS=ON SANDLOT_SANITIZE=address,undefined
-  run_ctest "$folder"
-  test_with_vms tests "$@"
+# The end-to-end tests, on a server that is built under the sanitizers of suite $1.
+test_sanitized() {
+  local -x SANDLOT_BIN=$build/$1/bin/sandlot SANDLOT_TEST_SLOWNESS=${SANDLOT_TEST_SLOWNESS:-2}
+  compile_sanitized "$1" sandlot
+  test_with_vms tests "${@:2}"
 }
 
 # The two end-to-end suites each keep about one core busy, so they run side by side.
@@ -58,9 +63,12 @@ test_usual() {
 
 run_tests() {
   local suite=${1-}
-  [[ $suite =~ ^(|unit|e2e|conformance|cluster|pods|long|sanitize)$ ]] ||
-    usage_error "unknown suite '$suite': choose unit, e2e, conformance, cluster, pods, long or sanitize"
+  [[ $suite =~ ^(|unit|e2e|conformance|cluster|pods|long|sanitize|thread)$ ]] ||
+    usage_error "unknown suite '$suite': choose unit, e2e, conformance, cluster, pods, long, sanitize or thread"
   set_up install_packages "${build_packages[@]}" "${test_packages[@]}"
+  # The properties get the same cases in every run, unless RC_PARAMS names another seed.
+  export RC_PARAMS=${RC_PARAMS-seed=1} UBSAN_OPTIONS=${UBSAN_OPTIONS-print_stacktrace=1} \
+    TSAN_OPTIONS=${TSAN_OPTIONS-halt_on_error=1}
   case $suite in
     unit) test_unit "${@:2}" ;;
     e2e) test_with_vms tests "${@:2}" ;;
@@ -68,7 +76,11 @@ run_tests() {
     cluster) test_cluster "${@:2}" ;;
     pods) test_pods "${@:2}" ;;
     long) test_with_vms tests -m long "${@:2}" ;;
-    sanitize) test_sanitize "${@:2}" ;;
+    sanitize)
+      test_unit
+      test_sanitized "$@"
+      ;;
+    thread) test_sanitized "$@" ;;
     *) test_usual ;;
   esac
 }

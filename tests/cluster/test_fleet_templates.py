@@ -13,7 +13,7 @@ from support.catalog import Template, run
 from support.wait import until
 
 STORE_TEST = os.environ.get(
-    "SANDLOT_STORE_TEST", Path(__file__).parents[2] / "build/tests/store_test"
+    "SANDLOT_STORE_TEST", Path(__file__).parents[2] / "build/sanitize/tests/store_test"
 )
 
 

@@ -15,7 +15,7 @@ from support.settings import PATIENCE, REPO
 from support.tenant import Tenant
 from support.wait import until
 
-STORE_TEST = os.environ.get("SANDLOT_STORE_TEST", REPO / "build/tests/store_test")
+STORE_TEST = os.environ.get("SANDLOT_STORE_TEST", REPO / "build/sanitize/tests/store_test")
 
 
 @pytest.mark.parametrize(
