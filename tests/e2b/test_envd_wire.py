@@ -151,8 +151,17 @@ def test_a_broken_unary_call_gets_an_error(envd):
         assert (response.status_code, response.json()["code"]) == (400, "invalid_argument")
     binary = {"Content-Type": "application/proto"}
     assert envd.send("POST", "/process.Process/List", binary).status_code == 415
-    assert envd.send("POST", "/process.Process/Fly", json={}).status_code == 501
     assert envd.send("GET", "/process.Process/List").status_code == 405
+
+
+def test_an_unknown_method_or_compression_is_unimplemented(envd):
+    for method, headers in ("Fly", {}), ("List", {"Content-Encoding": "gzip"}):
+        response = envd.send("POST", f"/process.Process/{method}", headers, json={})
+        assert (response.status_code, response.json()["code"]) == (501, "unimplemented")
+    compressed = {"Connect-Content-Encoding": "gzip"}
+    for method, headers in ("process.Process/Fly", {}), (START, compressed):
+        (ending,) = envd.messages(method, start("true"), headers)
+        assert ending["error"]["code"] == "unimplemented"
 
 
 @pytest.mark.parametrize(
