@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "control/tenancy/audit_log.h"
 #include "control/tenancy/rate_limits.h"
+#include "http/budget.h"
 
 namespace sandlot::api {
 namespace {
@@ -63,6 +64,7 @@ Task<> Visit::authenticate(std::string key, store::Surface surface) {
     throw;
   }
   const store::Organization& organization = principal_->organization;
+  exchange_.holding()->setOwner(organization.id);
   // An operator must always be able to lift a limit.
   const bool exempt = principal_->operates() && route_ != nullptr &&
                       (route_->needs == Needs::Operator || route_->needs == Needs::Administrator);
