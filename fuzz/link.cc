@@ -1,6 +1,7 @@
 // All that the host reads from a guest: frames, lanes and messages. Also the link's resumption.
 
 #include <array>
+#include <random>
 
 #include "base/text.h"
 #include "link/export_protocol.h"
@@ -102,7 +103,7 @@ class EchoLine {
  public:
   EchoLine() {
     for (auto& lane : lanes_) lane = host_.open();
-    pipe_.greet(++nonce_);
+    pipe_.greet(nonces_());
   }
 
   void play(Choices choices) {
@@ -131,7 +132,7 @@ class EchoLine {
   // Some of what was on its way still arrives, just ahead of the next connection's bytes.
   void cut(size_t arriving) {
     for (std::string* wire : {&toGuest_, &toHost_}) wire->resize(std::min(wire->size(), arriving));
-    pipe_.greet(++nonce_ * 0x9E3779B97F4A7C15);
+    pipe_.greet(nonces_());
   }
 
   size_t carryToGuest(size_t most) {
@@ -171,7 +172,7 @@ class EchoLine {
   GuestEnd guest_{[this](std::shared_ptr<Lane> lane) { echoing_.push_back(std::move(lane)); }};
   std::string toGuest_;
   std::string toHost_;
-  uint64_t nonce_ = 0;
+  std::mt19937_64 nonces_{1};
   uint8_t filling_ = 0;
 };
 
