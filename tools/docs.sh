@@ -8,5 +8,5 @@ make_docs() {
   [[ ${SANDLOT_BIN-} ]] || set_up build_program
   set_up locked "$docs_venv" sync_venv "$docs_venv" "$repo/tools/docs/requirements.txt"
   "$docs_venv/bin/python" "$repo/tools/docs/references.py" "${SANDLOT_BIN:-$sandlot}" "$@"
-  "$docs_venv/bin/mkdocs" build --strict --config-file "$repo/mkdocs.yml"
+  NO_MKDOCS_2_WARNING=1 "$docs_venv/bin/mkdocs" build --strict --config-file "$repo/mkdocs.yml"
 }
