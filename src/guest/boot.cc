@@ -1,6 +1,7 @@
 #include "guest/boot.h"
 
 #include <net/if.h>
+#include <sys/io.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -125,6 +126,20 @@ void raiseLoopback() {
   checked(ioctl(handle.get(), SIOCSIFFLAGS, &request), "bring the loopback interface up");
 }
 
+// The kernel leaves the i8254 timer running when it has no use for it, which wakes an idle VMM 36
+// times a second. In one-shot mode it stops.
+void stopUnusedTimer() {
+  constexpr uint16_t kCounter = 0x40;
+  constexpr uint16_t kMode = 0x43;
+  constexpr uint8_t kOneShot = 0x30;
+  if (readFile("/proc/interrupts").find(" timer\n") != std::string::npos) return;
+  if (ioperm(kCounter, kMode - kCounter + 1, 1) < 0) return;
+  outb(kOneShot, kMode);
+  outb(0, kCounter);
+  outb(0, kCounter);
+  ioperm(kCounter, kMode - kCounter + 1, 0);
+}
+
 }  // namespace
 
 Fd boot() {
@@ -136,6 +151,7 @@ Fd boot() {
   furnishRoot();
   if (!drives.modules.empty()) useModulesDrive(drives.modules, disk);
   raiseLoopback();
+  stopUnusedTimer();
   return disk;
 }
 

@@ -1,7 +1,6 @@
 #include "guest/launch.h"
 
 #include <fcntl.h>
-#include <linux/sched.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <termios.h>
@@ -9,9 +8,13 @@
 
 #include <array>
 #include <csignal>
+#include <memory>
+#include <unordered_map>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "guest/pacing.h"
+#include "guest/sharing_clone.h"
 
 namespace sandlot::guest {
 namespace {
@@ -27,53 +30,72 @@ struct Mishap {
   int number;
 };
 
-// All that the child needs, made beforehand: it must not allocate, since other threads may hold
-// the heap's lock at the moment it is made.
+// All that the child needs, made beforehand, since it must not allocate.
 struct Plan {
   User user;
   std::string cwd;
   bool cwdIsOptional = false;
   std::vector<std::string> programs;
+  std::vector<std::string> arguments;
   std::vector<std::string> variables;
   std::vector<char*> argv;
   std::vector<char*> envp;
-  std::array<Fd, 3> standard;
+  std::array<int, 3> standard{};
   bool terminal = false;
+  int status = -1;
+  std::array<char, 4096> stack;
+};
+
+// The agent closes its copies of these as soon as the child exists.
+struct ChildEnds {
+  std::array<Fd, 3> standard;
   Fd status;
 };
 
-[[noreturn]] void giveUp(const Plan& plan, Stage stage, int number) {
-  const Mishap mishap{stage, number};
-  [[maybe_unused]] const ssize_t count = write(plan.status.get(), &mishap, sizeof mishap);
-  _exit(127);
+// Those of the children that may still be using the agent's memory.
+std::unordered_map<pid_t, std::unique_ptr<Plan>> plansInUse;
+
+long address(const void* pointer) { return reinterpret_cast<long>(pointer); }
+
+// Ends the child if a system call's result is a failure.
+void giveUpIfFailed(const Plan& plan, Stage stage, long result) {
+  if (result >= 0) return;
+  const Mishap mishap{stage, static_cast<int>(-result)};
+  rawSyscall(SYS_write, plan.status, address(&mishap), sizeof mishap);
+  rawSyscall(SYS_exit, 127);
 }
 
-// The C library's functions for changing ids would wait for threads that the child does not have.
-bool becomeUser(const User& user) {
-  return syscall(SYS_setgroups, user.groups.size(), user.groups.data()) == 0 &&
-         syscall(SYS_setresgid, user.gid, user.gid, user.gid) == 0 &&
-         syscall(SYS_setresuid, user.uid, user.uid, user.uid) == 0;
+void prepareChild(const Plan& plan) {
+  const auto require = [&](long result) { giveUpIfFailed(plan, Stage::Prepare, result); };
+  const uint64_t noSignals = 0;
+  require(rawSyscall(SYS_rt_sigprocmask, SIG_SETMASK, address(&noSignals), 0, sizeof noSignals));
+  require(rawSyscall(SYS_setsid));
+  for (int number = 0; number < 3; ++number) {
+    require(rawSyscall(SYS_dup2, plan.standard[number], number));
+  }
+  if (plan.terminal) require(rawSyscall(SYS_ioctl, STDIN_FILENO, TIOCSCTTY));
+  const User& user = plan.user;
+  require(rawSyscall(SYS_setgroups, std::ssize(user.groups), address(user.groups.data())));
+  require(rawSyscall(SYS_setresgid, user.gid, user.gid, user.gid));
+  require(rawSyscall(SYS_setresuid, user.uid, user.uid, user.uid));
 }
 
-[[noreturn]] void runChild(const Plan& plan) {
-  sigset_t none;
-  sigemptyset(&none);
-  bool ready = sigprocmask(SIG_SETMASK, &none, nullptr) == 0 && setsid() >= 0;
-  for (int number = 0; ready && number < 3; ++number) {
-    ready = dup2(plan.standard[plan.terminal ? 0 : number].get(), number) >= 0;
-  }
-  if (!ready || (plan.terminal && ioctl(STDIN_FILENO, TIOCSCTTY, 0) < 0) ||
-      !becomeUser(plan.user)) {
-    giveUp(plan, Stage::Prepare, errno);
-  }
-  if (chdir(plan.cwd.c_str()) < 0 && !plan.cwdIsOptional) giveUp(plan, Stage::EnterFolder, errno);
-  int reason = ENOENT;
+void runChild(const void* argument) {
+  const Plan& plan = *static_cast<const Plan*>(argument);
+  prepareChild(plan);
+  const long entered = rawSyscall(SYS_chdir, address(plan.cwd.c_str()));
+  if (!plan.cwdIsOptional) giveUpIfFailed(plan, Stage::EnterFolder, entered);
+  long reason = -ENOENT;
   for (const std::string& program : plan.programs) {
-    execve(program.c_str(), plan.argv.data(), plan.envp.data());
-    if (errno != ENOENT && errno != ENOTDIR) reason = errno;
-    if (reason != ENOENT && reason != EACCES) break;
+    const long path = address(program.c_str());
+    // An exec builds an address space before it looks for the file.
+    if (rawSyscall(SYS_access, path, F_OK) == -ENOENT) continue;
+    const long result =
+        rawSyscall(SYS_execve, path, address(plan.argv.data()), address(plan.envp.data()));
+    if (result != -ENOENT && result != -ENOTDIR) reason = result;
+    if (reason != -ENOENT && reason != -EACCES) break;
   }
-  giveUp(plan, Stage::Execute, reason);
+  giveUpIfFailed(plan, Stage::Execute, reason);
 }
 
 Error badField(const char* field, const std::string& message, int number = 0) {
@@ -138,34 +160,38 @@ Fd makeTerminal(Fd& childEnd, link::TerminalSize size, const User& user) {
   return master;
 }
 
-void connect(Child& child, Plan& plan, const link::Command& command) {
-  child.status = makePipe(plan.status, false, User());
+ChildEnds connect(Child& child, const link::Command& command, const User& user) {
+  ChildEnds ends;
+  child.status = makePipe(ends.status, false, User());
   if (command.terminal) {
-    plan.terminal = true;
-    child.output = makeTerminal(plan.standard[0], *command.terminal, plan.user);
+    child.output = makeTerminal(ends.standard[0], *command.terminal, user);
     child.input = child.output.duplicate();
-    return;
+    return ends;
   }
   if (command.openStdin) {
-    child.input = makePipe(plan.standard[0], true, plan.user);
+    child.input = makePipe(ends.standard[0], true, user);
   } else {
-    plan.standard[0] = openFile("/dev/null");
+    ends.standard[0] = openFile("/dev/null");
   }
-  child.output = makePipe(plan.standard[1], false, plan.user);
-  child.errors = makePipe(plan.standard[2], false, plan.user);
+  child.output = makePipe(ends.standard[1], false, user);
+  child.errors = makePipe(ends.standard[2], false, user);
+  return ends;
 }
 
-// A vfork would stop the loop until the child, which may be starved of CPU or memory, has run.
-pid_t forkInto(const Fd& cgroup) {
-  clone_args arguments{.flags = CLONE_INTO_CGROUP,
-                       .exit_signal = SIGCHLD,
-                       .cgroup = static_cast<uint64_t>(cgroup.get())};
-  const long pid = syscall(SYS_clone3, &arguments, sizeof arguments);
-  if (pid < 0 && (errno == EAGAIN || errno == ENOMEM)) {
-    throw Error(Code::CapacityUnavailable,
-                "the sandbox has no room for another process; end some of those that run", errno);
+pid_t startChild(std::unique_ptr<Plan> plan, const ChildEnds& ends, const Fd& cgroup) {
+  plan->status = ends.status.get();
+  for (size_t number = 0; number < ends.standard.size(); ++number) {
+    plan->standard[number] = ends.standard[plan->terminal ? 0 : number].get();
   }
-  return static_cast<pid_t>(checked(pid, "start a process"));
+  takePrecedence();
+  const auto pid = static_cast<int>(cloneSharingMemory(cgroup, plan->stack, runChild, plan.get()));
+  if (pid == -EAGAIN || pid == -ENOMEM) {
+    throw Error(Code::CapacityUnavailable,
+                "the sandbox has no room for another process; end some of those that run", -pid);
+  }
+  if (pid < 0) throwSystemError("start a process", -pid);
+  plansInUse[pid] = std::move(plan);
+  return pid;
 }
 
 }  // namespace
@@ -175,22 +201,27 @@ Child launch(const link::Command& command, const Machine& machine) {
     throw badField("command", "the command names no program");
   }
   if (command.cwd.find('\0') != std::string::npos) throw badField("cwd", "cwd holds a NUL");
-  Plan plan{.user = machine.user(Accounts::read(), command.user)};
+  auto owner = std::make_unique_for_overwrite<Plan>();
+  Plan& plan = *owner;
+  plan.user = machine.user(Accounts::read(), command.user);
+  plan.terminal = command.terminal.has_value();
+  plan.arguments = command.arguments;
   plan.cwd = command.cwd.empty() ? machine.workdir(plan.user) : resolvePath(command.cwd, plan.user);
   // Accounts such as nobody have no home to start in.
   plan.cwdIsOptional = command.cwd.empty() && plan.cwd == plan.user.home;
   const link::Environment environment = environmentOf(command, machine.identity(), plan.user);
   for (const auto& [name, value] : environment) plan.variables.push_back(name + "=" + value);
   plan.programs = candidatesFor(command.arguments[0], environment.at("PATH"));
-  plan.argv = pointersTo(command.arguments, "command");
+  plan.argv = pointersTo(plan.arguments, "command");
   plan.envp = pointersTo(plan.variables, "env");
 
   Child child{.cwd = plan.cwd};
-  connect(child, plan, command);
-  child.pid = forkInto(machine.limits().workload);
-  if (child.pid == 0) runChild(plan);
+  const ChildEnds ends = connect(child, command, plan.user);
+  child.pid = startChild(std::move(owner), ends, machine.limits().workload);
   return child;
 }
+
+void releaseLaunch(pid_t pid) { plansInUse.erase(pid); }
 
 std::optional<Error> launchFailure(const Child& child, const link::Command& command) {
   Mishap mishap{};

@@ -19,6 +19,9 @@ struct Child {
 // Starts the command in the workload's cgroup and a session of its own. It does not wait for it.
 Child launch(const link::Command& command, const Machine& machine);
 
+// Frees what the child was lent, once it has reached its program or been reaped.
+void releaseLaunch(pid_t pid);
+
 // Why the child did not reach its program, if it did not.
 std::optional<Error> launchFailure(const Child& child, const link::Command& command);
 

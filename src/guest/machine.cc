@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <climits>
@@ -56,11 +57,18 @@ void reseed(const Fd& random, std::string_view entropy) {
 
 // For servers that began before the snapshot, in the form of /proc/PID/environ.
 void publish(const link::Environment& environment) {
+  static Fd published;
   std::string entries;
   for (const auto& [name, value] : environment) entries.append(name + "=" + value).push_back('\0');
   try {
-    writeFile("/run/sandlot/environment.new", entries, 0644);
+    // Where no process could see it half written, as in most creates, this is far less work.
+    siginfo_t ended{};
+    const bool isAlone = waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0;
+    if (published && isAlone) return overwrite(published, entries);
+    Fd next = openFile("/run/sandlot/environment.new", O_WRONLY | O_CREAT | O_TRUNC, 0644);
+    next.write(entries);
     fs::rename("/run/sandlot/environment.new", "/run/sandlot/environment");
+    published = std::move(next);
   } catch (const std::exception& failure) {
     report(failure.what());
   }

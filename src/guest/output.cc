@@ -7,10 +7,11 @@ constexpr Duration kHoldLapse = 30s;
 
 }  // namespace
 
-void Output::append(link::OutputKind kind, std::string_view bytes) {
-  chunks_.push_back({kind, std::string(bytes), written_});
-  written_ += bytes.size() + link::kChunkCost;
-  total_ += bytes.size() + link::kChunkCost;
+void Output::append(link::OutputKind kind, link::SharedBytes bytes) {
+  const size_t cost = bytes.view.size() + link::kChunkCost;
+  chunks_.push_back({kind, std::move(bytes), written_});
+  written_ += cost;
+  total_ += cost;
   shrinkTo(kKeptLimit);
   wakeReaders();
 }
@@ -22,7 +23,7 @@ void Output::end(link::Exit exit) {
 
 void Output::shrinkTo(size_t target) {
   while (cost() > target && (!holder_ || first_ <= held_)) {
-    total_ -= chunks_.front().bytes.size() + link::kChunkCost;
+    total_ -= chunks_.front().bytes.view.size() + link::kChunkCost;
     chunks_.pop_front();
     ++first_;
   }

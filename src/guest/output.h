@@ -4,6 +4,7 @@
 
 #include "guest/loop.h"
 #include "link/protocol.h"
+#include "link/shared_bytes.h"
 
 namespace sandlot::guest {
 
@@ -15,7 +16,7 @@ class Output {
 
   struct Chunk {
     link::OutputKind kind;
-    std::string bytes;
+    link::SharedBytes bytes;
     uint64_t costBefore;  // Of all earlier chunks, kept or not.
   };
   struct Reader {
@@ -28,7 +29,7 @@ class Output {
   Output(size_t& total, Action released) : total_(total), released_(std::move(released)) {}
   ~Output() { total_ -= cost(); }
 
-  void append(link::OutputKind kind, std::string_view bytes);
+  void append(link::OutputKind kind, link::SharedBytes bytes);
   void end(link::Exit exit);
   // Drops the oldest chunks that are not held, until the cost is at most `target`.
   void shrinkTo(size_t target);

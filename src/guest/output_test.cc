@@ -8,7 +8,8 @@ namespace {
 class OutputTest : public testing::Test {
  protected:
   void writeMebibytes(int count) {
-    while (count-- > 0) output.append(link::OutputKind::Stdout, std::string(1 << 20, 'x'));
+    const auto mebibyte = link::SharedBytes::of(std::string(1 << 20, 'x'));
+    while (count-- > 0) output.append(link::OutputKind::Stdout, mebibyte);
   }
 
   size_t total = 0;

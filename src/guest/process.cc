@@ -1,9 +1,12 @@
 #include "guest/process.h"
 
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
+
+#include "guest/pacing.h"
 
 namespace sandlot::guest {
 namespace {
@@ -13,13 +16,22 @@ constexpr Duration kStragglerGrace = 100ms;
 constexpr size_t kPipeCapacity = 1 << 20;
 constexpr int kSignalExitBase = 128;
 constexpr std::string_view kEndOfFile = "\x04";
+constexpr size_t kChunkSize = 64 << 10;
+// A source that has given this much, and still gives whole buffers of stdio's, gets a larger pipe.
+constexpr size_t kBulkyAfter = 128 << 10;
+constexpr size_t kBulkyRead = 4096;
+constexpr size_t kBulkyPipeSize = 256 << 10;
 
 // Returns what was read: nothing if it would have to wait, and an empty view at the end.
-std::optional<std::string_view> readSome(const Fd& descriptor) {
-  static std::array<char, 64 << 10> buffer;
-  const ssize_t count = read(descriptor.get(), buffer.data(), buffer.size());
+std::optional<link::SharedBytes> readSome(const Fd& descriptor) {
+  static std::shared_ptr<char[]> buffer;
+  if (!buffer) buffer = std::make_shared_for_overwrite<char[]>(kChunkSize);
+  const ssize_t count = read(descriptor.get(), buffer.get(), kChunkSize);
   if (count < 0 && errno == EAGAIN) return std::nullopt;
-  return std::string_view(buffer.data(), std::max<ssize_t>(count, 0));
+  if (count <= 0) return link::SharedBytes();
+  const std::string_view bytes(buffer.get(), count);
+  if (bytes.size() < kChunkSize) return link::SharedBytes::of(std::string(bytes));
+  return link::SharedBytes{std::exchange(buffer, nullptr), bytes};
 }
 
 // Reads a pipe to its end, so that those who still write to it neither block nor get SIGPIPE.
@@ -31,7 +43,8 @@ void discardFrom(Fd descriptor) {
   const auto drain = std::make_shared<Drain>();
   drain->descriptor = std::move(descriptor);
   drain->watch.emplace(drain->descriptor.get(), EPOLLIN, [drain] {
-    if (readSome(drain->descriptor) == "") drain->watch.reset();
+    const auto bytes = readSome(drain->descriptor);
+    if (bytes && bytes->view.empty()) drain->watch.reset();
   });
 }
 
@@ -76,6 +89,7 @@ bool Process::confirmStart() {
   }
   started_ = !failure;
   if (failure) events_.failed();
+  if (started_) releaseLaunch(pid());
   return started_;
 }
 
@@ -87,24 +101,38 @@ void Process::regulate() {
     if (!room) source.watch.reset();
     if (!room || !source.descriptor || source.watch) continue;
     source.watch.emplace(source.descriptor.get(), EPOLLIN, [this, &source] {
-      read(source);
+      drain(source);
       regulate();
     });
   }
   if (leaderExit_ && !ended() && !sources_[0].descriptor && !sources_[1].descriptor) end();
 }
 
+// Takes a pipe's worth at once, so that its writer can go on for as long.
+void Process::drain(Source& source) {
+  size_t taken = 0;
+  for (size_t count = kChunkSize; count == kChunkSize && taken < kBulkyPipeSize;) {
+    taken += count = read(source);
+  }
+  source.taken += taken;
+  if (taken < kBulkyRead || source.taken < kBulkyAfter || !source.descriptor) return;
+  if (!std::exchange(source.isBulky, true)) {
+    fcntl(source.descriptor.get(), F_SETPIPE_SZ, static_cast<int>(kBulkyPipeSize));
+  }
+  letWritersRun();
+}
+
 size_t Process::read(Source& source) {
   const auto bytes = readSome(source.descriptor);
   if (!bytes) return 0;
-  if (bytes->empty()) {
+  if (bytes->view.empty()) {
     source.watch.reset();
     source.descriptor.close();
     return 0;
   }
   output_.append(source.kind, *bytes);
   events_.wrote();
-  return bytes->size();
+  return bytes->view.size();
 }
 
 void Process::reaped(int status) {

@@ -40,10 +40,13 @@ class Process {
     link::OutputKind kind;
     Fd descriptor;
     std::optional<Watch> watch;
+    uint64_t taken = 0;
+    bool isBulky = false;
   };
 
   bool confirmStart();
   void regulate();
+  void drain(Source& source);
   size_t read(Source& source);
   void end();
   void requireRunning() const;

@@ -32,8 +32,7 @@ class OutputResponder final : public Responder {
       sendResult(lane, link::OutputMessage{.sequence = sent_, .gap = true});
     } else if (sent_ < output_.last()) {
       const Output::Chunk& chunk = output_.at(++sent_);
-      sendResult(lane,
-                 link::OutputMessage{.sequence = sent_, .kind = chunk.kind, .bytes = chunk.bytes});
+      lane.send(link::packOutput(sent_, chunk.kind, chunk.bytes));
     } else if (output_.exit()) {
       sendResult(lane, link::OutputMessage{.exit = output_.exit()});
       lane.finish();

@@ -101,6 +101,7 @@ void ProcessTable::reap() {
   int status = 0;
   pid_t pid = 0;
   while ((pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    releaseLaunch(pid);
     if (const auto leader = leaders_.extract(pid)) leader.mapped()->reaped(status);
   }
   if (pid < 0) {

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "guest/pacing.h"
 
 namespace sandlot::guest {
 namespace {
@@ -37,6 +38,7 @@ class Pool {
 
  private:
   void addThread() {
+    takePrecedence();
     try {
       std::thread([this] { serve(); }).detach();
       ++threads_;

@@ -13,13 +13,24 @@ constexpr size_t kInboxLength = 256;
 }  // namespace
 
 void Lane::send(std::string message) {
-  if (message.size() > kMaxMessageSize) {
+  const SharedBytes whole = SharedBytes::of(std::move(message));
+  send(std::span(&whole, 1));
+}
+
+void Lane::send(std::span<const SharedBytes> parts) {
+  size_t size = 0;
+  for (const SharedBytes& part : parts) size += part.view.size();
+  if (size > kMaxMessageSize) {
     throw Error(Code::InvalidRequest, "a message to or from a sandbox may hold at most 2 MiB");
   }
   if (owner_ == nullptr || finished_) return;
-  queued_ += kPrefixSize + message.size();
-  appendNumber(outbox_.emplace_back(), static_cast<uint32_t>(message.size()));
-  if (!message.empty()) outbox_.push_back(std::move(message));
+  queued_ += kPrefixSize + size;
+  std::string prefix;
+  appendNumber(prefix, static_cast<uint32_t>(size));
+  outbox_.push_back(SharedBytes::of(std::move(prefix)));
+  for (const SharedBytes& part : parts) {
+    if (!part.view.empty()) outbox_.push_back(part);
+  }
   resume();
 }
 
@@ -37,13 +48,12 @@ void Lane::emit(size_t count, Frames& frames) {
   const bool wasFull = !hasRoom();
   queued_ -= count;
   while (count > 0) {
-    const std::string_view part = std::string_view(outbox_.front()).substr(emitted_, count);
+    std::string_view& rest = outbox_.front().view;
+    const std::string_view part = rest.substr(0, count);
     frames.write(part);
     count -= part.size();
-    if ((emitted_ += part.size()) == outbox_.front().size()) {
-      outbox_.pop_front();
-      emitted_ = 0;
-    }
+    rest.remove_prefix(part.size());
+    if (rest.empty()) outbox_.pop_front();
   }
   if (wasFull && hasRoom()) changed();
 }

@@ -2,9 +2,11 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <unordered_map>
 
 #include "link/frames.h"
+#include "link/shared_bytes.h"
 
 struct nghttp2_session;
 
@@ -29,6 +31,8 @@ class Lane {
   // Senders wait while this is false, which is what bounds the queue.
   bool hasRoom() const { return queued_ < kLaneWindow / 4; }
   void send(std::string message);
+  // One message, which is these parts in a row.
+  void send(std::span<const SharedBytes> parts);
   void finish();
   // The peer may send more only as its messages are taken.
   std::optional<std::string> receive();
@@ -52,8 +56,7 @@ class Lane {
 
   Multiplexer* owner_ = nullptr;  // Null once the stream is gone.
   int32_t id_ = 0;
-  std::deque<std::string> outbox_;
-  size_t emitted_ = 0;  // Of outbox_.front().
+  std::deque<SharedBytes> outbox_;
   size_t queued_ = 0;
   std::deque<std::string> inbox_;
   std::string unparsed_;  // Beyond a full inbox, where tiny messages would cost many times more.

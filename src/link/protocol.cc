@@ -46,6 +46,14 @@ std::string packResult(std::string body) {
   return body;
 }
 
+std::array<SharedBytes, 3> packOutput(uint64_t sequence, OutputKind kind, SharedBytes bytes) {
+  // The bytes are the last field, so this ends in their length.
+  std::string head = encode(OutputMessage{.sequence = sequence, .kind = kind});
+  head.pop_back();
+  protozero::write_varint(std::back_inserter(head), bytes.view.size());
+  return {SharedBytes::of(std::move(head)), std::move(bytes), {nullptr, {&kResult, 1}}};
+}
+
 std::string packFailure(const Error& error) {
   const Failure failure{kCodeNames[error.code()], error.what(), error.systemError(),
                         error.detail("field")};

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
+
 #include "link/codec.h"
 #include "link/messages.h"
+#include "link/shared_bytes.h"
 
 // The requests that the agent serves, as they are on the wire. See docs/link.md.
 namespace sandlot::link {
@@ -120,6 +123,9 @@ struct OutputMessage {
   std::string_view bytes;
 };
 SANDLOT_MESSAGE(OutputMessage, m.sequence, m.kind, m.gap, m.exit, m.bytes)
+
+// The same bytes as packResult() gives for a chunk, in parts, so that it is not copied.
+std::array<SharedBytes, 3> packOutput(uint64_t sequence, OutputKind kind, SharedBytes bytes);
 
 // What a chunk costs beyond its bytes. Both ends count by it.
 inline constexpr size_t kChunkCost = 96;

@@ -42,6 +42,18 @@ TEST(Codec, KeepsTheReleasedEncoding) {
   EXPECT_EQ(encode(decode<Command>(bytes)), bytes);
 }
 
+TEST(Codec, PacksOutputInPartsAsItDoesWhole) {
+  for (const size_t size : {1, 127, 128, 16383, 16384, 65536}) {
+    const std::string bytes(size, 'x');
+    std::string joined;
+    for (const SharedBytes& part : packOutput(300, OutputKind::Stderr, SharedBytes::of(bytes))) {
+      joined += part.view;
+    }
+    const OutputMessage message{.sequence = 300, .kind = OutputKind::Stderr, .bytes = bytes};
+    EXPECT_EQ(joined, packResult(encode(message))) << size;
+  }
+}
+
 TEST(Codec, SkipsUnknownFieldsAndDefaultsAbsentOnes) {
   const auto exit = decode<Exit>("\x10\x07\x7a\x02hi");
   EXPECT_EQ(exit.code, 7);

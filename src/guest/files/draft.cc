@@ -101,6 +101,7 @@ link::FileEntry Draft::commit() {
     committed_ = true;
   }
   file_.close();
+  folder_.close();
   return access_.describe(path_);
 }
 

@@ -49,7 +49,8 @@ class Uploads {
           if (failure) return conclude(upload, link::packFailure(Error::from(failure)));
           if (*entry) {
             const link::WriteProgress progress{upload->written, std::move(*entry)};
-            return conclude(upload, link::packResult(link::encode(progress)));
+            upload->draft.reset();
+            return settle(upload, link::packResult(link::encode(progress)));
           }
           upload->abandoned ? abandon(upload->id) : upload->wake();
         });
@@ -74,14 +75,18 @@ class Uploads {
     upload->busy = true;
     offload([draft] { draft->reset(); },
             [this, upload, outcome = std::move(outcome)](const std::exception_ptr&) {
-              upload->outcome = outcome;
-              upload->lapse.reset();
-              upload->wake();
-              concluded_.push_back(upload->id);
-              if (concluded_.size() <= kRememberedUploads) return;
-              uploads_.erase(concluded_.front());
-              concluded_.pop_front();
+              settle(upload, outcome);
             });
+  }
+
+  void settle(const std::shared_ptr<Upload>& upload, std::string outcome) {
+    upload->outcome = std::move(outcome);
+    upload->lapse.reset();
+    upload->wake();
+    concluded_.push_back(upload->id);
+    if (concluded_.size() <= kRememberedUploads) return;
+    uploads_.erase(concluded_.front());
+    concluded_.pop_front();
   }
 
   const Machine& machine_;
