@@ -3,9 +3,11 @@
 # pointers to AddressSanitizer. That halves the time.
 function(sandlot_sanitize target)
   if(SANDLOT_SANITIZE)
+    set(for_gcc --param=asan-instrumentation-with-call-threshold=0
+                -Wno-maybe-uninitialized -Wno-tsan)
     target_compile_options(${target} PRIVATE -Og -g1 -fsanitize=${SANDLOT_SANITIZE}
       -fno-sanitize=alignment,null,object-size,pointer-overflow,vptr -fno-sanitize-recover=all
-      "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-tsan;--param=asan-instrumentation-with-call-threshold=0>")
+      "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:${for_gcc}>")
     target_link_options(${target} PUBLIC -fsanitize=${SANDLOT_SANITIZE})
   endif()
 endfunction()
