@@ -20,12 +20,12 @@ std::vector<Turn> turnsOf(int rounds) {
 
 Task<> BenchRun::settle() const {
   stopIfInterrupted();
-  co_await sleepFor(kSettlingTime);
+  co_await sleepFor(kSettlingTime * scalePercent / 100);
 }
 
 Task<> BenchRun::awaitSpare() const {
   stopIfInterrupted();
-  co_await sleepFor(kSpareTime);
+  co_await sleepFor(kSpareTime * scalePercent / 100);
 }
 
 }  // namespace sandlot::cli

@@ -20,13 +20,21 @@ Task<> suspendOne(BenchServer& server, std::string& id) {
   co_await server.api().perform("POST", "/sandboxes/" + id + ":suspend");
 }
 
+void linkFiles(const fs::path& from, const fs::path& to) {
+  makePrivateFolder(to);
+  for (const auto& entry : fs::directory_iterator(from)) {
+    const fs::path copy = to / entry.path().filename();
+    if (entry.is_directory()) linkFiles(entry, copy);
+    if (entry.is_regular_file()) fs::create_hard_link(entry, copy);
+  }
+}
+
 // The copies share all their files, so only one of them may ever be woken. Returns the last.
 Task<std::string> copySuspended(fs::path dataDir, std::string original, int total) {
   std::vector<std::string> ids{original};
   const fs::path folders = dataDir / "sandboxes";
   while (std::ssize(ids) < total) {
-    fs::copy(folders / original, folders / ids.emplace_back(newId("sbx_")),
-             fs::copy_options::recursive | fs::copy_options::create_hard_links);
+    linkFiles(folders / original, folders / ids.emplace_back(newId("sbx_")));
   }
   const auto database = store::openSqlite(dataDir / kDatabaseFileName);
   co_await database->write([&](store::Transaction& transaction) {
