@@ -67,7 +67,7 @@ class Belongings:
         woken.act("suspend", "wake")
         assert read_note(woken) == self.suspended_note
 
-        assert api.get("/v1/snapshots/kept").items() >= self.snapshot.items()
+        assert api.get(f"/v1/snapshots/{self.snapshot['id']}").items() >= self.snapshot.items()
         assert read_note(api.create(template="kept")) == self.snapshots_note
         if self.template:
             assert api.create(template=self.template).sh("cat /built") == "built"

@@ -112,6 +112,7 @@ def assert_tidy(server):
         ("wake", FILL, f"sync {SANDBOX}", 0),
         ("snapshot", KILL, "sync data/snapshots", 0),
         ("snapshot", FILL, "sync data/snapshots", 0),
+        ("snapshot", FILL, "write *-wal", 1),
         ("fork", KILL, f"rename * {SANDBOX}/vm.json", 0),
         ("rollback", KILL, "rename */staged/memory *", 0),
         ("rollback", FILL, "rename */staged/disk *", 0),

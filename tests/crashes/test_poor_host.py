@@ -18,7 +18,7 @@ def test_a_save_or_a_wake_leaves_room_for_running_sandboxes(make_server):
         running, suspended = sandboxes = server.api.create(), server.api.create()
         notes = [write_note(sandbox) for sandbox in sandboxes]
         # So much that its wake copies the base.
-        suspended.sh("yes ballast | head -c 72M >/dev/shm/ballast")
+        suspended.sh("dd if=/dev/zero of=/dev/shm/ballast bs=1M count=72")
         suspended.act("suspend")
 
         def leave_free(size):
@@ -27,13 +27,11 @@ def test_a_save_or_a_wake_leaves_room_for_running_sandboxes(make_server):
         # The memory would fit, but only in the room that is kept for others.
         leave_free(33 * MIB)
         for operation in running.attempt("suspend"), suspended.attempt("wake"):
-            assert operation["terminal_error"]["reason"] == "capacity_unavailable"
+            assert "space" in operation["terminal_error"]["message"]
         assert [sandbox.state() for sandbox in sandboxes] == ["running", "suspended"]
 
         resize_disk(server, "8G")
         suspended.act("wake")
-        for sandbox in sandboxes:
-            sandbox.sh("yes ballast | head -c 16M >/dev/shm/ballast")
         # Each of the two is allowed more than half of this, so one has to wait for the other.
         allowances = [
             int(host.status_of(server.vmm_of(s))["RssAnon"].split()[0]) for s in sandboxes

@@ -212,8 +212,11 @@ Task<> SnapshotStore::removeFolder(std::string id) {
   slot->ready.reset();
   slot->sharedBytes.reset();
   co_await offload([&] {
-    std::error_code absent;
-    fs::rename(pathOf(id), draftOf(id), absent);
+    std::error_code absentOrFull;
+    fs::rename(pathOf(id), draftOf(id), absentOrFull);
+    // Even a rename may need room. Without its manifest, what is left passes for no snapshot.
+    fs::remove(pathOf(id) / "snapshot.json");
+    fs::remove_all(pathOf(id));
     fs::remove_all(draftOf(id));
   });
   slots_.erase(id);
