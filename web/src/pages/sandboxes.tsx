@@ -10,7 +10,7 @@ import { NewSandbox } from "./new_sandbox";
 
 const STATES = ["running", "paused", "suspended", "stopped", "failed"];
 const ROWS_AT_ONCE = 100;
-const TAGS_SHOWN = 3;
+const TAGS_SHOWN = 2;
 
 const labelsOf = (sandbox: Sandbox) =>
   Object.entries(sandbox.metadata).map(([key, value]) => `${key}=${metadataText(value)}`);
@@ -18,7 +18,12 @@ const labelsOf = (sandbox: Sandbox) =>
 function Labels({ sandbox }: { sandbox: Sandbox }) {
   const labels = labelsOf(sandbox);
   const rest = labels.splice(TAGS_SHOWN);
-  return <Tags items={rest.length ? [...labels, `+${rest.length}`] : labels} />;
+  return (
+    <span class="labels">
+      <Tags items={labels} />
+      {rest.length > 0 && `+${rest.length}`}
+    </span>
+  );
 }
 
 const COLUMNS: Column<Sandbox>[] = [

@@ -1,3 +1,4 @@
+import { useRef } from "preact/hooks";
 import { path, perform } from "../../api/client";
 import type { Sandbox } from "../../api/types";
 import { capitalized, nameOf } from "../../format";
@@ -16,7 +17,9 @@ const VERBS: Partial<Record<Sandbox["state"], string[]>> = {
 
 export function Lifecycle({ sandbox, action }: { sandbox: Sandbox; action: Action }) {
   const route = path`/v1/sandboxes/${sandbox.id}`;
-  const verbs = VERBS[sandbox.state] ?? [];
+  // Between two states the buttons stay as they were, and keep the focus.
+  const settled = useRef<string[]>([]);
+  const verbs = (settled.current = VERBS[sandbox.state] ?? settled.current);
 
   async function act(verb: string) {
     const { result } = await perform("POST", `${route}:${verb}`);
