@@ -1,3 +1,4 @@
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -10,8 +11,10 @@ from support.wait import until
 
 
 def mapped_memory(server, sandbox):
+    """The inode of the file that holds its guest's memory."""
     maps = Path(f"/proc/{server.vmm_of(sandbox).pid}/maps").read_text().splitlines()
-    return {line.split()[4] for line in maps if "memory" in line}
+    (inode,) = {line.split()[4] for line in maps if re.search("/blobs/|memory", line)}
+    return inode
 
 
 def assert_nothing_is_left(server):
@@ -34,9 +37,10 @@ def test_children_share_memory_and_have_their_own_identity(server, create):
     assert record["origin"] == {"type": "fork", "sandbox_id": parent.id, "snapshot_id": None}
     assert (record["name"], record["metadata"], record["idle_timeout"]) == (None, {"n": 1}, "999s")
     assert parent.record()["origin"] is None
+    # One child shares the template's memory with its parent, and the others share the snapshot's.
     files = [mapped_memory(server, child) for child in children]
-    assert len(files[0]) == 1
-    assert files == [files[0]] * 3
+    assert sorted(map(files.count, set(files))) == [1, 2]
+    assert files.count(mapped_memory(server, parent)) == 1
     assert parent.api.list("/v1/snapshots") == []
 
 

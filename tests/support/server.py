@@ -211,8 +211,9 @@ class Server:
         return self.root / self.data_dir.relative_to("/")
 
     def is_sanitized(self):
-        """AddressSanitizer holds freed memory back, so such a server's size means nothing."""
-        return "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text()
+        """Sanitizers take memory of their own, so such a server's size means nothing."""
+        maps = Path(f"/proc/{self.process.pid}/maps").read_text()
+        return "libasan" in maps or "libtsan" in maps
 
     def folder_of(self, sandbox):
         return self.visible_data_dir / "sandboxes" / sandbox.id
