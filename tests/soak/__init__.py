@@ -1,0 +1,1 @@
+"""Clients and faults against a real server, judged by a model. See docs/reliability.md."""
