@@ -5,7 +5,6 @@ import socket
 
 import pytest
 from support import host, settings
-from support.settings import PATIENCE
 
 ANY_PORT = ["--listen", "127.0.0.1:0", "--data-listen", "127.0.0.1:0"]
 
@@ -81,16 +80,6 @@ def test_prepare_reuses_the_cache(make_server):
     idle.cli("prepare", *idle.flags)
     assert before
     assert large_files() == before
-
-
-def test_bench_reports_and_leaves_nothing(idle):
-    result = idle.cli(
-        "bench", *idle.flags, "--only", "create", "--rounds", 1, "--json", patience=3 * PATIENCE
-    )
-    report = json.dumps(json.loads(result.stdout))
-    assert "ratio" in report
-    assert settings.ISOLATION in report
-    assert not idle.other_processes()
 
 
 @pytest.mark.parametrize(

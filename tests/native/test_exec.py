@@ -51,6 +51,11 @@ def test_a_command_inherits_nothing_from_the_agent(shared):
     assert [int(mask, 16) for mask in masks] == [0, 0]
 
 
+def test_a_command_too_long_for_one_frame_of_the_link_gives_its_output(shared):
+    words = [letter * 60_000 for letter in "abc"]
+    assert shared.sh(["echo", *words]) == " ".join(words)
+
+
 def test_input_is_stdin_and_ends(shared):
     assert shared.exec(["cat"], input="héllo\r\n")["stdout"] == "héllo\r\n"
     assert shared.exec(["cat"])["stdout"] == ""

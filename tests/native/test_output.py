@@ -82,6 +82,15 @@ def test_with_no_reader_the_process_goes_on_and_a_late_reader_learns_of_the_gap(
     assert_has_a_gap(command.run(after=1))
 
 
+def test_a_command_started_during_a_flood_is_scheduled_as_any_other(shared):
+    policy_and_priority = ["cut", "-d", " ", "-f", "19,41", "/proc/self/stat"]
+    flood = shared.start(["cat", "/dev/zero"])
+    try:
+        assert {shared.sh(policy_and_priority) for _ in range(10)} == {"0 0"}
+    finally:
+        flood.kill()
+
+
 def test_a_sandbox_has_room_for_512_streams(sandbox):
     command = sandbox.command(["sleep", "600"])
     streams = [command.events() for _ in range(512)]
