@@ -17,10 +17,6 @@ from support.server import Server
 from support.settings import PATIENCE
 
 KILL, FILL = "kill", "fill"
-# A kill leaves the same files before a sync as after it, and a removal needs no room.
-# A spare VMM is started at any time, and is no operation's.
-OF_A_SPARE = "* data/spares/+([! ])"
-EVERY_STEP = {KILL: f"!(sync *|{OF_A_SPARE})", FILL: f"!(unlink *|{OF_A_SPARE})"}
 PLAN = struct.Struct("iii1024s1024s1024s")
 
 

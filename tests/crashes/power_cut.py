@@ -23,7 +23,8 @@ class Disk:
     def _find(self, path):
         node = self.root
         for name in path.parts:
-            node = node.names[name]
+            # What the server was not seen to make, a tool of its did.
+            node = node.names.setdefault(name, Node(is_dirty=True))
         return node
 
     def _name(self, path, node):

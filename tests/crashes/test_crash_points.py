@@ -3,12 +3,12 @@
 Afterwards the operation has ended, its sandbox has lost nothing, and nothing is left over.
 """
 
-import itertools
 import re
+from collections import Counter
 
 import httpx
 import pytest
-from disk_faults import EVERY_STEP, FILL, KILL
+from disk_faults import FILL, KILL
 from scenarios import SCENARIOS
 from support.api import unique
 from support.settings import PATIENCE
@@ -17,7 +17,13 @@ from support.wait import until
 
 SANDBOX = "data/sandboxes/+([!/ ])"
 # Each of a build's trials boots two VMs, so they are dealt out to this many tests.
-BUILD_SHARES = 16
+BUILD_SHARES = 8
+# A kill leaves the same files before a sync as after it, and a removal needs no room. A file's
+# creation is one step with its first write. A spare VMM starts at any time, and is no operation's.
+NOT_STRUCK = {
+    KILL: r"(create|sync) .*|.* data/spares/\S+",
+    FILL: r"(create|unlink) .*|.* data/spares/\S+",
+}
 
 
 @pytest.fixture
@@ -28,6 +34,9 @@ def struck_server(traced):
     traced.api.delete_sandboxes()
     for record in traced.api.list("/v1/snapshots"):
         delete_snapshot(traced.api, record)
+    # A start sweeps, so that one test's leftovers do not fail the next.
+    if leftovers(traced):
+        traced.restart()
 
 
 def leftovers(server):
@@ -75,7 +84,7 @@ def strike(scenario, fault, pattern, skip):
     except httpx.TransportError:
         assert fault == KILL
     step = server.disarm()
-    print(f"{fault} at step {skip}: {step or 'there is none'}")
+    print(f"{fault} at {step}" if step else f"no step was like {pattern}")
     if step and fault == KILL:
         server.start_after_kill()
         error = call.outcome()
@@ -124,16 +133,37 @@ def test_a_sample_of_steps(struck_server, name, fault, pattern, skip):
     assert strike(SCENARIOS[name](struck_server), fault, pattern, skip)
 
 
+def points_of(scenario, fault, rehearsals):
+    """The pattern and skip of each step that the operation takes when nothing is in its way."""
+    points = {}
+    for _ in range(rehearsals):
+        request = scenario.prepare()
+        start = len(scenario.server.steps())
+        assert Call(scenario, request).outcome() is None
+        assert_tidy(scenario.server)
+        seen = Counter()
+        for step in scenario.server.steps()[start:]:
+            if not re.fullmatch(NOT_STRUCK[fault], step):
+                pattern = re.sub("[0-9a-f][0-9a-f-]{31,}", "+([0-9a-f-])", step)
+                points[pattern, seen[pattern]] = None
+                seen[pattern] += 1
+        scenario.check(succeeded=True)
+    return list(points)
+
+
+def strike_each(scenario, fault, points):
+    # Some steps are not always taken, such as those on a snapshot's older layers.
+    struck = [strike(scenario, fault, pattern, skip) for pattern, skip in points]
+    assert sum(map(bool, struck)) > len(points) / 2
+
+
 @pytest.mark.long
 @pytest.mark.timeout(60 * PATIENCE)
 @pytest.mark.parametrize("fault", [KILL, FILL])
 @pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "build"])
 def test_every_step(struck_server, name, fault):
     scenario = SCENARIOS[name](struck_server)
-    for skip in itertools.count():
-        if not strike(scenario, fault, EVERY_STEP[fault], skip):
-            break
-    assert skip >= 3
+    strike_each(scenario, fault, points_of(scenario, fault, rehearsals=2))
 
 
 @pytest.mark.long
@@ -142,7 +172,4 @@ def test_every_step(struck_server, name, fault):
 @pytest.mark.parametrize("share", range(BUILD_SHARES))
 def test_every_step_of_a_build(struck_server, share, fault):
     scenario = SCENARIOS["build"](struck_server)
-    for skip in itertools.count(share, BUILD_SHARES):
-        if not strike(scenario, fault, EVERY_STEP[fault], skip):
-            break
-    assert skip > share
+    strike_each(scenario, fault, points_of(scenario, fault, rehearsals=1)[share::BUILD_SHARES])
