@@ -85,8 +85,9 @@ std::optional<std::string> fromBase64(std::string_view text) {
     return std::nullopt;
   }
   std::string padded(text);
-  std::ranges::replace(padded, '-', '+');
-  std::ranges::replace(padded, '_', '/');
+  // Looking is many times quicker than replacing, which takes longer than the decoding does.
+  if (text.find('-') != std::string_view::npos) std::ranges::replace(padded, '-', '+');
+  if (text.find('_') != std::string_view::npos) std::ranges::replace(padded, '_', '/');
   padded.resize((text.size() + 3) / 4 * 4, '=');
   std::string bytes(padded.size() / 4 * 3, '\0');
   if (EVP_DecodeBlock(raw(bytes), raw(padded), static_cast<int>(padded.size())) < 0) {
