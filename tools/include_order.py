@@ -10,7 +10,9 @@ GUEST_MAY_USE = {"base", "link", "guest"}
 
 
 def faults(repo: Path) -> Iterator[str]:
-    section = (repo / "docs/architecture.md").read_text().split("\n## Source\n")[1].split("\n## ")[0]
+    section = (
+        (repo / "docs/architecture.md").read_text().split("\n## Source\n")[1].split("\n## ")[0]
+    )
     order = re.findall(r"^\| `(\w+)` \|", section, re.M)
     for path in sorted([*repo.glob("src/*/**/*.h"), *repo.glob("src/*/**/*.cc")]):
         name = path.relative_to(repo)
