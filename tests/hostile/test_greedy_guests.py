@@ -3,7 +3,6 @@
 import contextlib
 import re
 
-import pytest
 from support.containment import assert_works, contained
 from support.files import Files
 from support.internet import ONE, Internet
@@ -22,24 +21,22 @@ def workload(sandbox, name):
 
 
 def test_a_fork_bomb(sandbox, neighbour):
+    room = int(sandbox.sh(["cat", "/proc/sys/kernel/threads-max"]))
+    assert int(workload(sandbox, "pids.max")) < room
+    # Emulated, thousands of processes would take minutes to make.
+    sandbox.sh("echo 100 >/sys/fs/cgroup/workload/pids.max", user="root")
+
+    def set_off():
+        before = workload(sandbox, "pids.events")
+        bomb = sandbox.start(FORK_BOMB)
+        until(lambda: workload(sandbox, "pids.events") != before, "the bomb to meet its limit")
+        return bomb
+
     with contained(sandbox, neighbour):
-        sandbox.start(FORK_BOMB)
-        until(lambda: int(workload(sandbox, "pids.current")) > 200, "the bomb to spread")
-
-
-@pytest.mark.long
-@pytest.mark.timeout(10 * PATIENCE)
-def test_a_fork_bomb_that_has_met_the_guests_limits_can_be_killed(sandbox, neighbour):
-    def is_held_back():
-        events = workload(sandbox, "pids.events") + workload(sandbox, "memory.events")
-        return re.search("^max [1-9]", events, re.MULTILINE)
-
-    with contained(sandbox, neighbour):
-        bomb = sandbox.start(["perl", "-e", "1 while fork // 0; fork, sleep 1 while 1"])
-        until(is_held_back, "the bomb to meet a limit", 4 * PATIENCE)
-        bomb.kill()
-        until(lambda: int(workload(sandbox, "pids.current")) < 10, "its end", 4 * PATIENCE)
+        set_off().kill()
+        until(lambda: int(workload(sandbox, "pids.current")) == 0, "the bomb to die")
         assert_works(sandbox)
+        set_off()
 
 
 def test_a_memory_hog_dies_alone(sandbox, neighbour):

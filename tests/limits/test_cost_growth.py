@@ -4,6 +4,7 @@ import contextlib
 import json
 import sqlite3
 import time
+import uuid
 
 import pytest
 from support.catalog import Template, run
@@ -115,7 +116,7 @@ def add_templates(server, numbers):
     with contextlib.closing(sqlite3.connect(server.data_dir / "sandlot.db")) as database, database:
         database.row_factory = sqlite3.Row
         for number in numbers:
-            digest, release = f"sha256:{number:064x}", f"copy-{number}"
+            digest, release = f"sha256:{number:064x}", f"rel_{uuid.UUID(int=number)}"
 
             def renamed(text, digest=digest):
                 return text.replace(base, digest)
