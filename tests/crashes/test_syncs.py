@@ -172,4 +172,4 @@ def test_a_build(traced):
         Build(traced.api, f"FROM base\nRUN touch /{unique()}").succeeded()
     committed = history.at_commit_after("rename data/bundles/snapshot-*")
     assert committed.unsafe("data/blobs", "data/bundles") == []
-    assert history.at_commit_after("rename data/builds/logs/*").unsafe("data/builds/logs") == []
+    assert Disk(history.steps).unsafe("data/builds/logs") == []
