@@ -14,7 +14,8 @@ bool matchesDigest(const fs::path& file, const std::string& digest) {
   try {
     return digestFile(file) == digest;
   } catch (const Error& error) {
-    if (error.systemError() != ENOENT && error.systemError() != EIO) throw;
+    // A failed read may pass, and is no reason to give up what sandboxes rest on.
+    if (error.systemError() != ENOENT) throw;
     return false;
   }
 }

@@ -46,7 +46,8 @@ Task<std::shared_ptr<Guest>> Guest::start(vmm::MachineSpec spec, const Start& st
     co_await console->finish();
     if (console->recent().empty()) throw Error(*failure);
     throw Error(failure->code(),
-                std::string(failure->what()) + "; the VMM said " + lastWords(console->recent()));
+                std::string(failure->what()) + "; the VMM said " + lastWords(console->recent()),
+                failure->systemError());
   }
   if (!machine) co_return nullptr;
   auto guest = std::make_shared<Guest>(std::move(machine), std::move(console));

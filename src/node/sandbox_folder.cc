@@ -54,8 +54,10 @@ bool SandboxFolder::checkBasis() const {
   return false;
 }
 
-bool SandboxFolder::hasBasis() const {
-  return fs::exists(origin()) || !foundation().memory.empty();
+void SandboxFolder::forgetLostBase(const image::Library& library) const {
+  const auto saved = image::Snapshot::foundationIn(origin());
+  const std::string base = saved ? saved->memory : foundation().memory;
+  if (!base.empty() && !fs::exists(library.blob(base))) dropOrigin();
 }
 
 void SandboxFolder::commitSnapshot() const {

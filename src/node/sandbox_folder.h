@@ -40,8 +40,8 @@ class SandboxFolder {
   bool checkBasis() const;
   image::Snapshot sealDraft(const vmm::Platform& platform, const vmm::SavedMemory& saved,
                             Durability durability) const;
-  // Whether the next save can leave out unchanged pages, as far as that can be told at once.
-  bool hasBasis() const;
+  // For a live VM whose base was found damaged and removed: its next save must be whole.
+  void forgetLostBase(const image::Library& library) const;
   // Takes the sealed draft. From here on the sandbox is suspended, and its VM must not run again.
   void commitSnapshot() const;
   // For a VM that runs on.

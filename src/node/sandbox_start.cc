@@ -59,9 +59,11 @@ Task<> Sandbox::createFromBase(Capacity::Reservation reservation) {
     blobs_.add(base.blobs);
     const auto failure = co_await attempt(loadBase(base, reservation));
     if (!failure) co_return spawn(verifyBaseSoon(host_.library, base));
+    // A blob may be missing, or a VMM may hang up on a state that it cannot read.
     const int cause = failure->systemError();
-    const bool isHostsFault = failure->code() != Code::Internal || cause == EMFILE ||
-                              cause == ENFILE || cause == ENOMEM || cause == EAGAIN;
+    const bool mayBeTheBase =
+        cause == 0 || cause == ENOENT || cause == EPIPE || cause == ECONNRESET;
+    const bool isHostsFault = failure->code() != Code::Internal || !mayBeTheBase;
     if (isHostsFault || tries == 3) throw Error(*failure);
     co_await verifyBase(host_.library, base);
     if (tries == 1) continue;

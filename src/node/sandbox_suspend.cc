@@ -55,8 +55,7 @@ uint64_t privateBytesOf(pid_t pid) {
 Task<std::shared_ptr<void>> Sandbox::claimRoomForMemory() {
   const pid_t pid = guest_->machine().process()->pid();
   const uint64_t all = spec_.shape.memoryBytes();
-  const uint64_t bytes = co_await offload(
-      [&] { return folder_.hasBasis() ? std::min(all, privateBytesOf(pid)) : all; });
+  const uint64_t bytes = co_await offload([&] { return std::min(all, privateBytesOf(pid)); });
   co_return co_await image::claimRoom(folder_.path(), bytes, "save the sandbox's memory");
 }
 
@@ -97,6 +96,7 @@ Task<> Sandbox::suspend() {
 Task<> Sandbox::writeSnapshot() {
   const bool hasBasis = co_await offload([&] {
     folder_.beginDraft();
+    folder_.forgetLostBase(host_.library);
     return folder_.checkBasis();
   });
   if (status_.state == State::Running) co_await flush();

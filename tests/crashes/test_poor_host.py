@@ -99,8 +99,12 @@ def test_a_damaged_base_with_no_good_copy_is_made_again(make_server):
     for file in memory, server.cache_dir / manifest.stem / "memory":
         replace(file)
 
-    server.start().api.create()
+    sandbox = server.start().api.create()
     until(lambda: not memory.exists(), "the check that follows a create")
+    note = write_note(sandbox)
+    sandbox.act("suspend")
+    sandbox.act("wake")
+    assert read_note(sandbox) == note
     assert server.api.create().sh("echo fine") == "fine"
     assert base_bundle(server)[1]["blobs"]["memory"] != memory.name
 

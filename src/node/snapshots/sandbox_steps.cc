@@ -73,6 +73,7 @@ Task<> Sandbox::writeCapture(const SnapshotRequest& request, uint64_t& addedByte
   // Without the memory, what the guest has not flushed is lost, so then a failure counts.
   Capture::Flush flushIfRunning;
   if (wasRunning) flushIfRunning = [&] { return request.withMemory ? flush() : agent->flush(); };
+  if (guest_) co_await offload([&] { folder_.forgetLostBase(host_.library); });
   co_await capture.begin(flushIfRunning);
   if (!guest_) co_return co_await finishInto(capture, nullptr, addedBytes);
 
