@@ -13,6 +13,7 @@ from soak.audit import eventually, gauges_of
 from soak.wire import native_id_of
 
 WARM_UP = 4
+NO_SPARES = "[vmm]\nstart_ahead = false\n"
 # The allocator and SQLite's page cache keep some of what they have used.
 MEMORY_SLACK = 8 * MIB
 # Workers are started as they are needed, up to this many, and then kept.
@@ -42,7 +43,7 @@ def is_kept_apart(path):
 
 def footprint(server):
     # One VMM is started ahead, a moment after each create that took the last.
-    if settings.VMM == "qemu":
+    if settings.VMM == "qemu" and NO_SPARES not in server.config_file.read_text():
         until(lambda: len(server.spares()) == 1, "a spare VMM")
     process = psutil.Process(server.process.pid)
     paths = [path for path in server.data_dir.rglob("*") if not is_kept_apart(path)]
@@ -62,7 +63,8 @@ def footprint(server):
     "count", [6, pytest.param(500, marks=[pytest.mark.long, pytest.mark.timeout(60 * PATIENCE)])]
 )
 def test_the_host_is_left_as_it_was(make_server, count):
-    server = make_server().start()
+    # A spare that is still starting would blur the few descriptors that a short run can leak.
+    server = make_server(NO_SPARES if count < 100 else "").start()
     come_and_go(server, range(WARM_UP))
     before = footprint(server)
     come_and_go(server, range(count))

@@ -15,6 +15,10 @@ from soak.run import CONFIG, Soak
 @pytest.mark.timeout(10 * PATIENCE)
 def test_nothing_is_lost_stuck_or_orphaned(make_server):
     soak = Soak(make_server(CONFIG), seed=1)
+    call = soak.planner.call
+    soak.play(Round([[call("create")]]))
+    [id] = soak.ledger.states()
+    soak.play(Round([[call("upload", target=id, with_memory=each)] for each in (True, False)]))
     soak.run(faults=12)
     print(soak.summary())
     assert soak.ledger.files_checked > 0
