@@ -246,6 +246,19 @@ def test_a_spent_link_says_so_and_a_reading_key_gets_no_buttons(ui, tenant):
     assert ui.page.evaluate("localStorage.length") == 0
 
 
+def test_a_link_does_not_replace_a_login_unasked(ui, server, tenant):
+    ui.page.goto(login_link(tenant.api))
+    expect(ui.heading("No sandboxes yet")).to_be_visible()
+    token = ui.page.evaluate("localStorage['sandlot.credential']")
+    asked = []
+    ui.page.on("dialog", lambda dialog: (asked.append(dialog.message), dialog.dismiss()))
+    with ui.page.expect_event("dialog"):
+        ui.page.evaluate("link => { location.href = link }", login_link(server.api))
+    expect(ui.heading("No sandboxes yet")).to_be_visible()
+    assert "admin@localhost" in asked[0]
+    assert ui.page.evaluate("localStorage['sandlot.credential']") == token
+
+
 def test_an_operator_sees_pools_and_nodes_in_either_theme(ui, make_server):
     server = ui.server = make_server().start()
     page = ui.log_in(server.api).page

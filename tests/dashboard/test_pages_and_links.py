@@ -108,10 +108,12 @@ def test_a_narrowed_key_cannot_buy_a_wider_login(tenant):
 def test_logins_end_with_the_key_that_asked_for_them(server, tenant):
     body = {"name": "brief", "allowed_surfaces": ["native"], "user_id": tenant.user_id}
     issued = server.api.post(f"{tenant.path}/api-keys", body | {"expires_in": "1h"})
-    first = hand_over(Api(server, issued["secret"]))
-    second = first.post(REDEEM, {"code": first.post(CODES)["code"]})
+    key = Api(server, issued["secret"])
+    first = hand_over(key)
+    first.refused(403, "POST", CODES)
+    second = key.post(REDEEM, {"code": key.post(CODES)["code"]})
     assert second["expires_at"] == issued["api_key"]["expires_at"]
-    unspent = first.post(CODES)["code"]
+    unspent = key.post(CODES)["code"]
     server.api.call("DELETE", f"{tenant.path}/api-keys/{issued['api_key']['id']}")
     for login in first, Api(server, second["token"]):
         login.refused(401, "GET", "/auth/v1/me")

@@ -15,13 +15,24 @@ import "./styles/pages.css";
 
 const CODE_PREFIX = "#code=";
 
+/** Any page can send the browser to a link, which must not put it in a stranger's account unasked. */
+async function mayReplaceLogin(secret: string) {
+  const nameOf = ({ user, org }: Caller) => `${user?.email} in ${org.name}`;
+  const present = credential() && (await get<Caller>("/auth/v1/me").catch(() => null));
+  if (!present) return true;
+  const next = await get<Caller>("/auth/v1/me", { secret });
+  const isSame = next.org.id === present.org.id && next.user?.id === present.user?.id;
+  return isSame || confirm(`This link logs you in as ${nameOf(next)}. Leave your present login?`);
+}
+
 /** Logs in with the link of `sandlot ui`, and takes its code out of the address bar. */
 async function redeemLink() {
   if (!location.hash.startsWith(CODE_PREFIX)) return;
   const body = { code: location.hash.slice(CODE_PREFIX.length) };
   history.replaceState(null, "", "#/");
   const route = "/auth/v1/login-codes:redeem";
-  keepCredential((await call<{ token: string }>("POST", route, { body, secret: null })).token);
+  const { token } = await call<{ token: string }>("POST", route, { body, secret: null });
+  if (await mayReplaceLogin(token)) keepCredential(token);
 }
 
 function LoggedIn() {

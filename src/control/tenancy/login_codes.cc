@@ -12,7 +12,7 @@ bool wasHandedOver(const store::ApiKey& key) {
   return key.kind == store::KeyKind::Login && (isId(key.name, "key_") || isId(key.name, "login_"));
 }
 
-// A login that was itself handed over passes on its key's name, so there are no chains.
+// A code passes its key's name on to the login that it buys.
 IssuedKey deriveLogin(const store::ApiKey& from, std::string_view prefix, Duration lifetime) {
   const std::string secret = std::string(prefix) + newKeySecret(Surface::Native);
   return {{.id = newId("login_"),
@@ -40,6 +40,11 @@ store::ApiKey requireLoginCode(store::Transaction& transaction, const std::strin
 }  // namespace
 
 Task<IssuedKey> issueLoginCode(store::Database& database, Principal by) {
+  // Or whoever copied it from a browser could go on renewing it.
+  if (wasHandedOver(by.key)) {
+    throw Error(Code::Forbidden,
+                "a login that came from a link cannot make another; use a key or a password");
+  }
   const IssuedKey code = deriveLogin(by.key, "slc_", kLoginCodeLifetime);
   co_await database.write(
       [&](store::Transaction& transaction) { store::insertApiKey(transaction, code.key); },
