@@ -42,21 +42,25 @@ test_sanitized() {
   test_with_vms tests "${@:2}"
 }
 
-# The two end-to-end suites each keep about one core busy, so they run side by side.
+test_beside_e2e() {
+  "$repo/dev" test unit
+  SANDLOT_CACHE_DIR=$build/cluster-cache "$repo/dev" test cluster "${cluster_sample[@]}"
+}
+
+# The suite e2e keeps only one core busy, and is the longest, so the others run beside it.
 test_usual() {
-  test_unit
   if ! can_test_cluster; then
     [[ ${CI-} != true ]] || die "the suite cluster needs $cluster_needs"
     say "SKIPPED cluster: it needs $cluster_needs"
+    test_unit
     test_with_vms tests
     return
   fi
   set_up_product
   set_up make_test_venv
   copy_cache "$build/cluster-cache"
-  say "the suite cluster runs alongside, and its output follows"
-  in_background "$build/cluster.log" env SANDLOT_CACHE_DIR="$build/cluster-cache" \
-    "$repo/dev" test cluster "${cluster_sample[@]}"
+  say "the suites unit and cluster run alongside, and their output follows"
+  in_background "$build/unit-and-cluster.log" test_beside_e2e
   test_with_vms tests
   join_background
 }
