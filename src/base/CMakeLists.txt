@@ -15,4 +15,5 @@ target_precompile_headers(sandlot_async PRIVATE
 set_source_files_properties(asio.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
   SKIP_UNITY_BUILD_INCLUSION ON)
 
-sandlot_test(base SOURCES async_test.cc sparse_test.cc text_test.cc time_test.cc LINKS sandlot_async)
+sandlot_test(base SOURCES async_test.cc fd_test.cc sparse_test.cc text_test.cc time_test.cc
+             LINKS sandlot_async)

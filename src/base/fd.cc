@@ -7,6 +7,15 @@
 #include "base/error.h"
 
 namespace sandlot {
+namespace {
+
+// The memory of a process that has ended takes no bytes, and gives no error.
+size_t bytesWritten(ssize_t result) {
+  if (result == 0) throwSystemError("write", EIO);
+  return checked(result, "write");
+}
+
+}  // namespace
 
 Fd& Fd::operator=(Fd&& other) noexcept {
   if (this != &other) {
@@ -50,7 +59,7 @@ std::string Fd::readToEnd() const {
 void Fd::write(std::string_view bytes) const {
   while (!bytes.empty()) {
     bytes.remove_prefix(
-        checked(TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size())), "write"));
+        bytesWritten(TEMP_FAILURE_RETRY(::write(descriptor_, bytes.data(), bytes.size()))));
   }
 }
 
@@ -66,8 +75,8 @@ void Fd::readAt(uint64_t offset, std::span<char> buffer) const {
 
 void Fd::writeAt(uint64_t offset, std::string_view bytes) const {
   while (!bytes.empty()) {
-    const size_t count = checked(
-        TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), offset)), "write");
+    const size_t count =
+        bytesWritten(TEMP_FAILURE_RETRY(pwrite(descriptor_, bytes.data(), bytes.size(), offset)));
     bytes.remove_prefix(count);
     offset += count;
   }
