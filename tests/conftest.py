@@ -15,6 +15,7 @@ from support.files import Files  # noqa: E402
 from support.postgres import Postgres  # noqa: E402
 from support.s3 import S3  # noqa: E402
 from support.server import Server  # noqa: E402
+from support.small_disk import on_a_small_disk  # noqa: E402
 from support.tenant import Tenant  # noqa: E402
 
 MARKERS = [
@@ -129,6 +130,12 @@ def make_server():
     """Makes servers that are not yet started."""
     with contextlib.ExitStack() as cleanup:
         yield lambda *arguments, **options: cleanup.enter_context(Server(*arguments, **options))
+
+
+@pytest.fixture
+def server_on_a_small_disk(make_server):
+    with on_a_small_disk(make_server()) as server:
+        yield server
 
 
 @pytest.fixture

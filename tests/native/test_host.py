@@ -12,7 +12,7 @@ import psutil
 import pytest
 from support import host, settings
 from support.settings import MIB
-from support.small_disk import on_a_small_disk, resize_disk
+from support.small_disk import resize_disk
 
 qemu_only = pytest.mark.skipif(settings.VMM != "qemu", reason="describes QEMU's confinement")
 
@@ -136,12 +136,6 @@ def test_a_data_folder_with_a_long_and_awkward_name(make_server):
     sandbox = make_server(data_name="my, 'données' = " + "x" * 150).start().api.create()
     sandbox.act("suspend", "wake")
     assert sandbox.sh("echo fine") == "fine"
-
-
-@pytest.fixture
-def server_on_a_small_disk(make_server):
-    with on_a_small_disk(make_server()) as server:
-        yield server
 
 
 def test_on_a_full_disk_the_server_still_starts_and_deletes(server_on_a_small_disk):

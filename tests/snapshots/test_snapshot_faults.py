@@ -3,21 +3,14 @@
 import shutil
 import time
 
-import pytest
 from support.settings import MIB, PATIENCE
-from support.small_disk import on_a_small_disk, resize_disk
+from support.small_disk import resize_disk
 from support.snapshots import check, snapshot, start_checker
 from support.wait import until
 
 
-@pytest.fixture
-def cramped(make_server):
-    with on_a_small_disk(make_server()) as server:
-        yield server
-
-
-def test_a_full_disk(cramped):
-    server = cramped
+def test_a_full_disk(server_on_a_small_disk):
+    server = server_on_a_small_disk
     sandbox = server.api.create()
     sandbox.sh("echo older >note")
     older = snapshot(sandbox)
