@@ -43,7 +43,7 @@ test_sanitized() {
 }
 
 test_beside_e2e() {
-  "$repo/dev" test unit
+  nice "$repo/dev" test unit
   SANDLOT_CACHE_DIR=$build/cluster-cache "$repo/dev" test cluster "${cluster_sample[@]}"
 }
 
