@@ -2,7 +2,7 @@ set(targets client_hello connect_frames cursors dns dockerfile layers link multi
 
 # All that the fuzzers link, which is a small part of the product.
 set(parsers
-  api/cursor.cc api/e2b/envd/frames.cc api/e2b/envd/multipart.cc api/e2b/envd/range.cc
+  api/cursor.cc api/e2b/envd/frames.cc api/e2b/envd/multipart.cc api/range.cc
   api/tar/entry.cc api/tar/gunzip.cc api/tar/reader.cc
   base/crypto.cc base/error.cc base/fd.cc base/files.cc base/json.cc base/sparse.cc base/text.cc
   base/time.cc

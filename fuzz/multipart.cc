@@ -2,7 +2,7 @@
 
 #include "api/e2b/envd/multipart.h"
 
-#include "api/e2b/envd/range.h"
+#include "api/range.h"
 #include "target.h"
 
 namespace sandlot::fuzz {
@@ -61,7 +61,7 @@ void checkAsUploadedFile(std::string_view content) {
 
 void checkAsRange(std::string_view header) {
   for (const uint64_t size : {uint64_t{0}, uint64_t{1000}, UINT64_MAX}) {
-    const auto range = envd::parseRange(header, size);
+    const auto range = api::parseRange(header, size);
     require(!range || (range->offset <= size && range->length <= size - range->offset),
             "a range lies within its file");
   }

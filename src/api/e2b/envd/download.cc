@@ -2,7 +2,7 @@
 
 #include "api/e2b/envd/files.h"
 #include "api/e2b/envd/gzip.h"
-#include "api/e2b/envd/range.h"
+#include "api/range.h"
 #include "base/text.h"
 
 namespace sandlot::api::e2b::envd {

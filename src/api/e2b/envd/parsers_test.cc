@@ -3,7 +3,6 @@
 
 #include "api/e2b/envd/frames.h"
 #include "api/e2b/envd/multipart.h"
-#include "api/e2b/envd/range.h"
 #include "api/e2b/envd/signature.h"
 #include "http/message.h"
 
@@ -163,18 +162,6 @@ TEST(Multipart, PassesContentOnAsItComes) {
   parser.feed("--xx\r\nContent-Disposition: form-data\r\n\r\n\r\n--xx" + std::string(1000, ' '));
   ASSERT_TRUE(parser.next());
   EXPECT_GT(std::get<PartData>(parser.next().value()).bytes.size(), 990);
-}
-
-TEST(Range, IsClippedToTheFile) {
-  EXPECT_EQ(parseRange("bytes=2-4", 10), (ByteRange{2, 3}));
-  EXPECT_EQ(parseRange("bytes=2-", 10), (ByteRange{2, 8}));
-  EXPECT_EQ(parseRange("bytes=0-18446744073709551615", 10), (ByteRange{0, 10}));
-  EXPECT_EQ(parseRange("bytes=-3", 10), (ByteRange{7, 3}));
-  EXPECT_EQ(parseRange("bytes=-30", 10), (ByteRange{0, 10}));
-  EXPECT_EQ(parseRange("bytes=10-", 10), (ByteRange{10, 0}));
-  for (const auto* other : {"", "bytes=-", "bytes=4-2", "bytes=0-1,3-4", "bytes=1-x", "rows=0-1"}) {
-    EXPECT_EQ(parseRange(other, 10), std::nullopt) << other;
-  }
 }
 
 TEST(Signature, CoversThePathTheOperationTheUserAndTheExpiry) {

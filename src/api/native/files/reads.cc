@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "api/native/files/request.h"
+#include "api/range.h"
 #include "api/refusal.h"
-#include "base/text.h"
 #include "link/file_protocol.h"
 
 namespace sandlot::api::native {
@@ -16,33 +16,6 @@ struct Span {
   uint64_t offset = 0;
   std::optional<uint64_t> length;
 };
-
-// "bytes=FIRST-LAST", of which either number may be missing.
-struct Range {
-  std::optional<int64_t> first;
-  std::optional<int64_t> last;
-};
-
-// RFC 9110 lets a server pass over any Range. No If-Range can match, since a file has no validator.
-std::optional<Range> rangeOf(const http::Exchange& exchange) {
-  constexpr std::string_view kUnit = "bytes=";
-  const std::string text = lowerCase(exchange.header("Range"));
-  if (!text.starts_with(kUnit) || !exchange.header("If-Range").empty()) return std::nullopt;
-  const auto ends = split(trim(std::string_view(text).substr(kUnit.size())), '-');
-  if (ends.size() != 2) return std::nullopt;
-  const Range range{parseNumber<int64_t>(ends[0]), parseNumber<int64_t>(ends[1])};
-  const bool readable = (range.first || ends[0].empty()) && (range.last || ends[1].empty());
-  const bool ordered =
-      range.first && range.last ? range.first <= range.last : range.first || range.last;
-  return readable && ordered ? std::optional(range) : std::nullopt;
-}
-
-Span spanOf(const Range& range, uint64_t size) {
-  if (!range.first) return {size - std::min<uint64_t>(*range.last, size)};
-  const auto first = static_cast<uint64_t>(*range.first);
-  if (!range.last) return {first};
-  return {first, static_cast<uint64_t>(*range.last) - first + 1};
-}
 
 Refusal beyondTheEnd(http::Exchange& exchange, uint64_t size) {
   exchange.responseHeaders().set("Content-Range", fmt::format("bytes */{}", size));
@@ -88,17 +61,18 @@ Task<uint64_t> sizeOf(const link::Files& files, const std::string& path) {
   co_return reader->status().size;
 }
 
-Task<> sendRange(const Call& call, const link::Files& files, const std::string& path, Range range) {
+Task<> sendRange(const Call& call, const link::Files& files, const std::string& path) {
   const uint64_t size = co_await sizeOf(files, path);
+  const auto range = parseRange(call.exchange.header("Range"), size);
   const Span all;
-  if (size == 0) co_return co_await sendSpan(call, files, path, all);
-  const Span span = spanOf(range, size);
-  if (span.offset >= size) throw beyondTheEnd(call.exchange, size);
+  if (size == 0 || !range) co_return co_await sendSpan(call, files, path, all);
+  if (range->length == 0) throw beyondTheEnd(call.exchange, size);
+  const Span span{range->offset, range->length};
   Opening opening = co_await open(files, path, span);
   const uint64_t length = lengthOf(opening, span).value_or(0);
   if (length == 0) throw beyondTheEnd(call.exchange, size);
   const uint64_t end = span.offset + length;
-  const bool metTheEnd = opening.whole && length < span.length.value_or(UINT64_MAX);
+  const bool metTheEnd = opening.whole && length < range->length;
   const uint64_t total = metTheEnd ? end : std::max(end, opening.reader->status().size);
   call.exchange.responseHeaders().set("Content-Range",
                                       fmt::format("bytes {}-{}/{}", span.offset, end - 1, total));
@@ -123,8 +97,9 @@ Task<Reply> downloadFile(const Call& call) {
   const Place place = placeInQuery(call);
   const link::Files files = co_await reachFiles(call, place.user);
   call.exchange.responseHeaders().set("Accept-Ranges", "bytes");
-  if (const auto range = rangeOf(call.exchange)) {
-    co_await sendRange(call, files, place.path, *range);
+  // No If-Range can match, since a file has no validator.
+  if (!call.exchange.header("Range").empty() && call.exchange.header("If-Range").empty()) {
+    co_await sendRange(call, files, place.path);
   } else {
     const Span all;
     co_await sendSpan(call, files, place.path, all);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace sandlot::api::e2b::envd {
+namespace sandlot::api {
 
 struct ByteRange {
   uint64_t offset = 0;
@@ -17,4 +17,4 @@ struct ByteRange {
 // the whole file.
 std::optional<ByteRange> parseRange(std::string_view header, uint64_t fileSize);
 
-}  // namespace sandlot::api::e2b::envd
+}  // namespace sandlot::api

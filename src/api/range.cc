@@ -1,10 +1,10 @@
-#include "api/e2b/envd/range.h"
+#include "api/range.h"
 
 #include <algorithm>
 
 #include "base/text.h"
 
-namespace sandlot::api::e2b::envd {
+namespace sandlot::api {
 
 std::optional<ByteRange> parseRange(std::string_view header, uint64_t fileSize) {
   constexpr std::string_view kUnit = "bytes=";
@@ -22,4 +22,4 @@ std::optional<ByteRange> parseRange(std::string_view header, uint64_t fileSize) 
   return ByteRange{*first, std::min(last.value_or(UINT64_MAX), fileSize - 1) - *first + 1};
 }
 
-}  // namespace sandlot::api::e2b::envd
+}  // namespace sandlot::api
