@@ -77,6 +77,13 @@ std::vector<Node> selectNodes(Transaction& transaction, std::string_view rest,
 
 }  // namespace
 
+std::string_view Node::state() const {
+  if (mode == NodeMode::Terminated) return "terminated";
+  if (isLost) return report.isStopping ? "stopped" : "lost";
+  if (report.isStopping) return "stopping";
+  return mode == NodeMode::Active ? "ready" : kNodeModeNames[mode];
+}
+
 Node renewNode(Transaction& transaction, const Node& node, Duration lease) {
   const Time time = transaction.clock();
   transaction.run(

@@ -27,6 +27,8 @@ struct Node {
   NodeReport report;
 
   bool takesSandboxes() const { return mode == NodeMode::Active && !isLost && !report.isStopping; }
+  // "ready", "cordoned", "draining", "stopping", "stopped", "lost" or "terminated"
+  std::string_view state() const;
 };
 
 // Adds the node or renews its lease, by the database's clock, and returns it as it is then. Its

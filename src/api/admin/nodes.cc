@@ -17,21 +17,14 @@ control::Fleet& fleetOf(const Call& call) {
               "[postgres] and [s3] in the configuration");
 }
 
-std::string_view stateOf(const store::Node& node, int64_t sandboxes) {
-  if (node.mode == NodeMode::Terminated) return "terminated";
-  if (node.isLost) return node.report.isStopping ? "stopped" : "lost";
-  if (node.report.isStopping) return "stopping";
-  if (node.mode == NodeMode::Draining) return sandboxes > 0 ? "draining" : "drained";
-  return node.mode == NodeMode::Cordoned ? "cordoned" : "ready";
-}
-
 Task<json::object> describe(const Call& call, store::Node node) {
   const int64_t sandboxes = co_await fleetOf(call).countSandboxesOn(node.id);
+  const bool isDrained = node.state() == "draining" && sandboxes == 0;
   const store::NodeReport& report = node.report;
   const json::object described{{"id", node.id},
                                {"name", node.name},
                                {"url", node.url},
-                               {"state", stateOf(node, sandboxes)},
+                               {"state", isDrained ? "drained" : node.state()},
                                {"sandboxes", sandboxes},
                                {"vms", report.vms},
                                {"cpus", report.cpus},

@@ -38,19 +38,14 @@ std::string renderNode(const store::NodeReport& report) {
          renderGauge("sandlot_pool_target_vms", "How many each pool should have.", wanted);
 }
 
-std::string_view roughState(const store::Node& node) {
-  if (node.mode == store::NodeMode::Terminated) return "terminated";
-  if (node.report.isStopping) return "stopping";
-  if (node.isLost) return "lost";
-  return node.takesSandboxes() ? "ready" : store::kNodeModeNames[node.mode];
-}
-
 std::string renderNodeCounts(const std::vector<store::Node>& nodes) {
   Readings counts;
   for (const char* state : {"ready", "cordoned", "draining", "stopping", "lost", "terminated"}) {
     counts[{{"state", state}}] = 0;
   }
-  for (const store::Node& node : nodes) ++counts[{{"state", std::string(roughState(node))}}];
+  for (const store::Node& node : nodes) {
+    ++counts[{{"state", std::string(node.state() == "stopped" ? "stopping" : node.state())}}];
+  }
   return renderGauge("sandlot_nodes", "The fleet's nodes.", counts);
 }
 
