@@ -9,7 +9,6 @@ namespace sandlot::http {
 
 namespace close_code {
 inline constexpr uint16_t kNormal = 1000;
-inline constexpr uint16_t kGoingAway = 1001;
 inline constexpr uint16_t kUnsupportedData = 1003;
 inline constexpr uint16_t kAbnormal = 1006;  // Never sent: the connection ended without a code.
 inline constexpr uint16_t kPolicyViolation = 1008;

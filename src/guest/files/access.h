@@ -49,7 +49,6 @@ class FileAccess {
  public:
   FileAccess(const Machine& machine, const link::Actor& actor);
 
-  const User& user() const { return user_; }
   bool restricted() const { return rights_ == link::Rights::User && user_.uid != 0; }
   // Absolute and normalized, without a slash at the end.
   std::string resolve(std::string_view path) const;

@@ -1,6 +1,5 @@
 #include "link/host/ports.h"
 
-#include "base/text.h"
 #include "link/file_protocol.h"
 #include "link/host/caller.h"
 
@@ -62,13 +61,6 @@ Task<std::unique_ptr<Stream>> connectToPort(Agent agent, uint16_t port) {
       continue;
     }
   }
-}
-
-Task<std::vector<ListeningPort>> listeningPorts(Agent agent) {
-  Call call = makeCall(agent, Method::ListPorts, Nothing());
-  ListeningPorts answer = co_await ask<ListeningPorts>(std::move(call));
-  for (ListeningPort& port : answer.ports) port.address = validUtf8(port.address);
-  co_return std::move(answer.ports);
 }
 
 }  // namespace sandlot::link

@@ -12,7 +12,4 @@ namespace sandlot::link {
 // lose the last bytes written.
 Task<std::unique_ptr<Stream>> connectToPort(Agent agent, uint16_t port);
 
-// TCP, by rising port.
-Task<std::vector<ListeningPort>> listeningPorts(Agent agent);
-
 }  // namespace sandlot::link
