@@ -16,10 +16,6 @@ constexpr size_t kDigestSize = 32;
 
 unsigned char* raw(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
-const unsigned char* raw(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
 void require(bool succeeded) {
   if (!succeeded) throw Error(Code::Internal, "OpenSSL failed");
 }
@@ -54,8 +50,8 @@ std::string sha256(std::string_view bytes) {
 
 std::string hmacSha256(std::string_view key, std::string_view bytes) {
   std::string digest(kDigestSize, '\0');
-  require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), raw(bytes), bytes.size(),
-               raw(digest), nullptr) != nullptr);
+  require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), asBytes(bytes),
+               bytes.size(), raw(digest), nullptr) != nullptr);
   return digest;
 }
 
@@ -65,7 +61,7 @@ bool secretsEqual(std::string_view left, std::string_view right) {
 
 std::string toBase64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4 + 1, '\0');
-  text.resize(EVP_EncodeBlock(raw(text), raw(bytes), static_cast<int>(bytes.size())));
+  text.resize(EVP_EncodeBlock(raw(text), asBytes(bytes), static_cast<int>(bytes.size())));
   return text;
 }
 
@@ -90,7 +86,7 @@ std::optional<std::string> fromBase64(std::string_view text) {
   if (text.find('_') != std::string_view::npos) std::ranges::replace(padded, '_', '/');
   padded.resize((text.size() + 3) / 4 * 4, '=');
   std::string bytes(padded.size() / 4 * 3, '\0');
-  if (EVP_DecodeBlock(raw(bytes), raw(padded), static_cast<int>(padded.size())) < 0) {
+  if (EVP_DecodeBlock(raw(bytes), asBytes(padded), static_cast<int>(padded.size())) < 0) {
     return std::nullopt;
   }
   bytes.resize(text.size() * 3 / 4);

@@ -10,6 +10,11 @@ struct evp_md_ctx_st;
 // Digests and random values are raw bytes; see toHex() and toBase64().
 namespace sandlot {
 
+// As OpenSSL takes them.
+inline const unsigned char* asBytes(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
 std::string randomBytes(size_t count);
 
 class Sha256 {

@@ -1,7 +1,6 @@
 #include "egress/sockets.h"
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -33,24 +32,13 @@ Fd connectedSocket(const Peer& peer, int type) {
   return made;
 }
 
-void setOption(int socket, int level, int name, int value) {
-  setsockopt(socket, level, name, &value, sizeof value);
-}
-
-// The guest's own probes end at its agent, so only these can tell that a server has vanished.
-void tune(int socket) {
-  setOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  setOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  setOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 15);
-}
-
 }  // namespace
 
 Task<std::shared_ptr<Stream>> Dialer::dial(Peer peer, Deadline deadline) {
   if (wasReset_) throwSystemError("connect", ECANCELED);
   Fd socket = connectedSocket(peer, SOCK_STREAM);
-  tune(socket.get());
+  // The guest's own probes end at its agent, so only the host's can tell that a server has gone.
+  http::tuneTcp(socket.get());
   int failure = ETIMEDOUT;
   {
     Descriptor watch(loopExecutor(), socket.get());

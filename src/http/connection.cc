@@ -1,18 +1,12 @@
 #include "http/connection.h"
 
-#include <boost/asio/steady_timer.hpp>
+#include "base/watchdog.h"
 
 namespace sandlot::http {
 namespace {
 
 constexpr size_t kSmallRead = 4 * 1024;
 constexpr size_t kLargeRead = 64 * 1024;
-
-Task<> discardInput(Stream& stream) {
-  std::vector<char> buffer(kSmallRead * 4);
-  while (co_await stream.read(buffer) > 0) {
-  }
-}
 
 }  // namespace
 
@@ -58,11 +52,13 @@ Task<bool> Connection::fill() {
 }
 
 std::shared_ptr<void> closeAfter(std::shared_ptr<Stream> stream, Duration time) {
-  const auto timer = std::make_shared<boost::asio::steady_timer>(loopExecutor(), after(time));
-  timer->async_wait([wanted = std::weak_ptr(timer), stream = std::move(stream)](auto) {
-    if (!wanted.expired()) stream->close();
-  });
-  return timer;
+  return std::make_shared<Watchdog>(after(time), [stream = std::move(stream)] { stream->close(); });
+}
+
+Task<> discardInput(Stream& stream) {
+  std::vector<char> buffer(kSmallRead * 4);
+  while (co_await stream.read(buffer) > 0) {
+  }
 }
 
 Task<> closeGently(std::shared_ptr<Stream> stream, Duration time) {

@@ -44,6 +44,9 @@ class Connection final : public Stream {
 // Closes the stream after that time, unless the result has been destroyed.
 [[nodiscard]] std::shared_ptr<void> closeAfter(std::shared_ptr<Stream> stream, Duration time);
 
+// Reads to the end, and keeps nothing.
+Task<> discardInput(Stream& stream);
+
 // Closing a socket with unread input resets it, and the peer may lose what was sent last. This
 // discards input until the peer closes too, or the time is up.
 Task<> closeGently(std::shared_ptr<Stream> stream, Duration time);

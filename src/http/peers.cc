@@ -3,6 +3,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509.h>
 
+#include "base/crypto.h"
 #include "http/connection.h"
 #include "http/tcp.h"
 
@@ -19,17 +20,13 @@ void requireSetUp(bool succeeded) {
   if (!succeeded) throw Error(Code::Internal, "cannot set up TLS between peers");
 }
 
-const unsigned char* unsignedBytes(const char* bytes) {
-  return reinterpret_cast<const unsigned char*>(bytes);
-}
-
 Certificate selfSigned(EVP_PKEY* key) {
   Certificate certificate(X509_new(), X509_free);
   requireSetUp(certificate != nullptr);
   X509* made = certificate.get();
   X509_NAME* name = X509_get_subject_name(made);
   requireSetUp(
-      X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, unsignedBytes(kPeerName), -1, -1, 0) &&
+      X509_NAME_add_entry_by_txt(name, "CN", MBSTRING_ASC, asBytes(kPeerName), -1, -1, 0) &&
       X509_set_issuer_name(made, name) && ASN1_INTEGER_set(X509_get_serialNumber(made), 1) &&
       X509_gmtime_adj(X509_getm_notBefore(made), 0) &&
       X509_gmtime_adj(X509_getm_notAfter(made), 0) && X509_set_pubkey(made, key) &&
@@ -73,8 +70,7 @@ class PeerStream final : public Stream {
 
 TlsContext peerContext(std::string_view key) {
   const std::unique_ptr<EVP_PKEY, void (*)(EVP_PKEY*)> own(
-      EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, unsignedBytes(key.data()),
-                                   key.size()),
+      EVP_PKEY_new_raw_private_key(EVP_PKEY_ED25519, nullptr, asBytes(key), key.size()),
       EVP_PKEY_free);
   TlsContext context(SSL_CTX_new(TLS_method()), SSL_CTX_free);
   requireSetUp(own && context);

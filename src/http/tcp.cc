@@ -50,14 +50,6 @@ void setOption(int socket, int level, int name, int value) {
   setsockopt(socket, level, name, &value, sizeof value);
 }
 
-// Quiet streams have no time limit, so only probes can tell that a peer has vanished.
-void tune(int socket) {
-  setOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
-  setOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  setOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 15);
-}
-
 Endpoint endpointOf(const sockaddr_storage& address, socklen_t size) {
   char host[NI_MAXHOST] = "";
   char port[NI_MAXSERV] = "";
@@ -147,7 +139,7 @@ Fd acceptTcp(int listener, Endpoint& peer) {
   Fd socket(accept4(listener, reinterpret_cast<sockaddr*>(&address), &size,
                     SOCK_NONBLOCK | SOCK_CLOEXEC));
   if (!socket) return socket;
-  tune(socket.get());
+  tuneTcp(socket.get());
   peer = endpointOf(address, size);
   return socket;
 }
@@ -163,7 +155,7 @@ Task<std::shared_ptr<FdStream>> connectTcp(Endpoint endpoint, Deadline deadline)
     Fd socket = openSocket(*address);
     failure = errno;
     if (!socket) continue;
-    tune(socket.get());
+    tuneTcp(socket.get());
     failure = co_await connectSocket(socket, *address, deadline);
     if (failure == 0) co_return std::make_shared<FdStream>(std::move(socket));
   }
@@ -188,6 +180,13 @@ bool peerHasClosed(int socket) {
 bool hasSentAll(int socket) {
   int unsent = 0;
   return ioctl(socket, SIOCOUTQNSD, &unsent) == 0 && unsent == 0;
+}
+
+void tuneTcp(int socket) {
+  setOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+  setOption(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  setOption(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+  setOption(socket, IPPROTO_TCP, TCP_KEEPINTVL, 15);
 }
 
 void probeOften(int socket) {

@@ -20,6 +20,9 @@ Endpoint localEndpoint(int socket);
 bool peerHasClosed(int socket);
 // Whether all that was written has gone out, acknowledged or not.
 bool hasSentAll(int socket);
+// Sends without delay, and probes: quiet streams have no time limit, so nothing else can tell that
+// a peer has vanished. Sockets from acceptTcp() and connectTcp() have it already.
+void tuneTcp(int socket);
 // Has a quiet connection fail within about 15 seconds of its peer's vanishing, not in minutes.
 void probeOften(int socket);
 // Makes closing the socket reset the connection.

@@ -140,4 +140,11 @@ Task<> endProcess(std::shared_ptr<Process> process) {
   co_await process->wait();
 }
 
+Task<> destroyIfFails(Machine& machine, Task<> steps) {
+  const auto failure = co_await attempt(std::move(steps));
+  if (!failure) co_return;
+  co_await machine.destroy();
+  throw Error(*failure);
+}
+
 }  // namespace sandlot::vmm

@@ -48,4 +48,7 @@ Launched launch(const Launch& plan, const std::function<void(const ProcessIdenti
 // Kills it, if there is one, and waits.
 Task<> endProcess(std::shared_ptr<Process> process);
 
+// Takes a new machine through `steps`. If they fail, it is destroyed before the failure goes on.
+Task<> destroyIfFails(Machine& machine, Task<> steps);
+
 }  // namespace sandlot::vmm

@@ -20,8 +20,4 @@ inline void requireOpenSsl(bool succeeded, const std::string& action) {
   throw Error(Code::Internal, "cannot " + action + ": " + (reason ? reason : "OpenSSL failed"));
 }
 
-inline const unsigned char* asBytes(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
-
 }  // namespace sandlot::egress

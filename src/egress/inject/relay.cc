@@ -29,12 +29,6 @@ Task<bool> pour(Source& from, Sink& to) {
   }
 }
 
-// Closing a stream with unread input resets it, and the guest could lose what it was sent last.
-Task<> drain(Stream& stream) {
-  std::vector<char> buffer(kRelayBytes);
-  for (size_t count = 1; count > 0;) count = co_await stream.read(buffer);
-}
-
 Task<> sendRejection(Stream& guest, const Rejection& rejection) {
   const std::string body = "Sandlot did not send this request: " + rejection.reason + "\n";
   http::ResponseHead head{.status = rejection.status};
@@ -109,7 +103,8 @@ class Relay {
     if (phase_ == Phase::Upgraded) co_await pour(guest_, server_);
     if (phase_ == Phase::Idle) server_.close();
     if (phase_ != Phase::Idle && phase_ != Phase::Ended) co_await http::finishTls(serverTls_);
-    co_await drain(*connection_.guest);
+    // Closing a stream with unread input resets it, and the guest could lose what it was sent last.
+    co_await http::discardInput(*connection_.guest);
   }
 
   // False if no other may follow.
@@ -264,7 +259,7 @@ Task<> rejectFirstRequest(const Interception& connection, std::shared_ptr<Stream
   co_await reader->readHead(kMaxHeadBytes);
   co_await sendRejection(buffered, rejection);
   co_await http::finishTls(guest);
-  co_await drain(*connection.guest);
+  co_await http::discardInput(*connection.guest);
 }
 
 }  // namespace sandlot::egress

@@ -102,13 +102,6 @@ class FirecrackerDriver final : public Driver {
   }
 
  private:
-  static Task<> destroyIfFails(Machine& machine, Task<> step) {
-    const auto failure = co_await attempt(std::move(step));
-    if (!failure) co_return;
-    co_await machine.destroy();
-    throw Error(*failure);
-  }
-
   std::unique_ptr<FirecrackerMachine> start(const MachineSpec& spec, const Inputs& inputs) const {
     std::optional<UidClaim> claim;
     std::optional<uid_t> uid;

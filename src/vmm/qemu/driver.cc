@@ -37,10 +37,8 @@ std::vector<Visible> programFiles(const fs::path& program, bool kvm) {
 
 // Takes a QEMU that waits for its VM through `steps`, or ends it.
 Task<std::unique_ptr<QemuMachine>> endIfFails(std::unique_ptr<QemuMachine> machine, Task<> steps) {
-  const auto failure = co_await attempt(std::move(steps));
-  if (!failure) co_return machine;
-  co_await machine->destroy();
-  throw Error(*failure);
+  co_await destroyIfFails(*machine, std::move(steps));
+  co_return machine;
 }
 
 class QemuSpare final : public Spare {
