@@ -76,6 +76,11 @@ std::string percentEncode(std::string_view text) {
   return urls::encode(text, urls::unreserved_chars);
 }
 
+std::optional<std::string> percentDecode(std::string_view text) {
+  if (urls::make_pct_string_view(text).has_error()) return std::nullopt;
+  return decode(text, false);
+}
+
 Endpoint Endpoint::parse(std::string_view text) {
   const auto authority = urls::parse_authority(text);
   const auto port = authority ? parseNumber<uint16_t>(authority->port()) : std::nullopt;

@@ -25,6 +25,8 @@ struct Target {
 
 // Makes any text one path segment, or one name or value of a query.
 std::string percentEncode(std::string_view text);
+// Empty if a "%" begins no escape. A "+" stays as it is.
+std::optional<std::string> percentDecode(std::string_view text);
 
 struct Endpoint {
   // "127.0.0.1:8080", "[::1]:0" or "localhost:8080". Throws Code::InvalidRequest.

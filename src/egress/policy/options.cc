@@ -1,29 +1,11 @@
 #include "egress/policy/options.h"
 
-#include <charconv>
+#include <algorithm>
 
 #include "base/text.h"
+#include "http/url.h"
 
 namespace sandlot::egress {
-namespace {
-
-std::optional<std::string> unescape(std::string_view text) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    auto letter = static_cast<unsigned char>(text[at]);
-    if (letter == '%') {
-      const std::string_view digits = text.substr(at + 1, 2);
-      const char* end =
-          std::from_chars(digits.data(), digits.data() + digits.size(), letter, 16).ptr;
-      if (end - digits.data() != 2) return std::nullopt;
-      at += 2;
-    }
-    plain += static_cast<char>(letter);
-  }
-  return plain;
-}
-
-}  // namespace
 
 std::optional<UpstreamProxy> parseProxyUrl(std::string_view url) {
   constexpr size_t kMaxCredentialBytes = 255;  // SOCKS5 gives each length one byte.
@@ -37,8 +19,9 @@ std::optional<UpstreamProxy> parseProxyUrl(std::string_view url) {
   proxy.kind = scheme == "http" ? UpstreamProxy::Kind::Http : UpstreamProxy::Kind::Socks5;
   if (const size_t at = url.rfind('@'); at != url.npos) {
     const size_t colon = std::min(url.find(':'), at);
-    const auto username = unescape(url.substr(0, colon));
-    const auto password = unescape(colon < at ? url.substr(colon + 1, at - colon - 1) : "");
+    const auto username = http::percentDecode(url.substr(0, colon));
+    const auto password =
+        http::percentDecode(colon < at ? url.substr(colon + 1, at - colon - 1) : "");
     if (!username || !password) return std::nullopt;
     if (std::max(username->size(), password->size()) > kMaxCredentialBytes) return std::nullopt;
     proxy.username = *username;
