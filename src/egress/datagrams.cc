@@ -2,6 +2,7 @@
 
 #include "base/defer.h"
 #include "base/watchdog.h"
+#include "egress/flow.h"
 #include "egress/name_service.h"
 
 namespace sandlot::egress {

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/watchdog.h"
+#include "egress/flow.h"
 #include "egress/turns.h"
 #include "egress/wire_reader.h"
 

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "egress/datagrams.h"
+#include "egress/flow.h"
 #include "egress/inject/interceptor.h"
 #include "egress/name_service.h"
 #include "egress/tcp_flow.h"

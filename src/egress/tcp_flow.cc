@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "egress/flow.h"
 #include "egress/inject/interceptor.h"
 #include "egress/metered_stream.h"
 #include "egress/opening.h"
