@@ -25,15 +25,6 @@ Loop& loop() {
   return *instance;
 }
 
-// PID 1 must outlive any one failure.
-void guarded(const Action& action) {
-  try {
-    action();
-  } catch (const std::exception& failure) {
-    report(failure.what());
-  }
-}
-
 int sleepMilliseconds() {
   if (loop().timers.empty()) return -1;
   const auto left = loop().timers.begin()->first.first - std::chrono::steady_clock::now();
@@ -79,6 +70,14 @@ void runLoop(const Action& settle) {
       if (watch != loop().watches.end()) guarded(Action(watch->second));
     }
     fireTimers();
+  }
+}
+
+void guarded(const Action& action) {
+  try {
+    action();
+  } catch (const std::exception& failure) {
+    report(failure.what());
   }
 }
 

@@ -40,6 +40,9 @@ class Timer {
 // `settle` runs before each sleep.
 [[noreturn]] void runLoop(const Action& settle);
 
+// Runs the action and reports what it throws, since PID 1 must outlive any one failure.
+void guarded(const Action& action);
+
 // Writes a line to the console.
 void report(std::string_view message);
 

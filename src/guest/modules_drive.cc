@@ -3,8 +3,6 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 
-#include <functional>
-
 #include "guest/boot.h"
 #include "guest/loop.h"
 
@@ -38,15 +36,6 @@ void keepOffOverlay(const std::string& name, const Fd& disk) {
   bindFolder("/proc/self/fd/" + std::to_string(disk.get()) + "/" + name, folder);
 }
 
-// Neither an odd image nor a full disk may keep a sandbox from starting.
-void ifPossible(const std::function<void()>& step) {
-  try {
-    step();
-  } catch (const std::exception& failure) {
-    report(failure.what());
-  }
-}
-
 }  // namespace
 
 bool isModulesDrive(const fs::path& mounted) {
@@ -59,10 +48,11 @@ void useModulesDrive(const std::string& device, const Fd& disk) {
   fs::create_directories(kDriveFolder);
   mountOn(kDriveFolder, "erofs", MS_RDONLY | MS_NOSUID | MS_NODEV, {}, device.c_str());
   writeFile("/proc/sys/kernel/modprobe", std::string(kDriveFolder) + "/modprobe");
-  ifPossible(showModules);
-  ifPossible(lendModprobe);
+  // Neither an odd image nor a full disk may keep a sandbox from starting.
+  guarded(showModules);
+  guarded(lendModprobe);
   for (const char* engine : {"docker", "containerd"}) {
-    ifPossible([&] { keepOffOverlay(engine, disk); });
+    guarded([&] { keepOffOverlay(engine, disk); });
   }
 }
 

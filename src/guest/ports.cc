@@ -9,6 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "guest/sockets.h"
 #include "link/file_protocol.h"
 
 namespace sandlot::guest {
@@ -32,8 +33,7 @@ class PortResponder final : public Responder {
 
   ~PortResponder() override {
     // The server must not take a request that was cut short for a whole one.
-    const linger reset{.l_onoff = 1, .l_linger = 0};
-    if (!inputEnded_) setsockopt(socket_.get(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+    if (!inputEnded_) resetOnClose(socket_);
   }
 
   bool step(link::Lane& lane) override {
@@ -106,10 +106,7 @@ class PortResponder final : public Responder {
         outputEnded_ = true;
         return lane.finish();
       }
-      std::string segment;
-      segment.reserve(count + 1);
-      segment.append(buffer.data(), count);
-      lane.send(link::packResult(std::move(segment)));
+      sendSegment(lane, std::string_view(buffer.data(), count));
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include "guest/net/addresses.h"
 #include "guest/net/rules.h"
+#include "guest/sockets.h"
 #include "link/bytes.h"
 
 namespace sandlot::guest::net {
@@ -105,11 +106,6 @@ void Attempts::acceptAll(const Fd& listener) {
     forget(found->second);
     accepted(std::move(socket));
   }
-}
-
-void resetOnClose(const Fd& socket) {
-  const linger none{.l_onoff = 1, .l_linger = 0};
-  setsockopt(socket.get(), SOL_SOCKET, SO_LINGER, &none, sizeof none);
 }
 
 }  // namespace sandlot::guest::net

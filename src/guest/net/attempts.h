@@ -51,6 +51,4 @@ class Attempts {
   std::array<std::optional<Watch>, 2> listenerWatches_;
 };
 
-void resetOnClose(const Fd& socket);
-
 }  // namespace sandlot::guest::net

@@ -1,6 +1,7 @@
 #include <sys/socket.h>
 
 #include "guest/net/responders.h"
+#include "guest/sockets.h"
 
 namespace sandlot::guest::net {
 namespace {
@@ -88,10 +89,7 @@ class ConnectionResponder final : public Responder {
       }
       if (count < 0 || (count == 0 && wasReset_)) throwReset();
       outputEnded_ = count == 0;
-      std::string segment;
-      segment.reserve(count + 1);
-      segment.append(buffer.data(), count);
-      lane.send(link::packResult(std::move(segment)));
+      sendSegment(lane, std::string_view(buffer.data(), count));
     }
   }
 
