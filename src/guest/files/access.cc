@@ -1,6 +1,5 @@
 #include "guest/files/access.h"
 
-#include <dirent.h>
 #include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -13,32 +12,9 @@ namespace sandlot::guest {
 namespace {
 
 constexpr mode_t kPermissionBits = 07777;
-constexpr size_t kMaxFolderItems = 500'000;
-constexpr size_t kMaxFolderBytes = 16 << 20;
 // ext4 keeps all of a file's attributes in one block.
 constexpr size_t kMaxAttributeSize = 4096;
 constexpr uid_t kUnchanged = -1;
-
-Code codeOf(int number) {
-  switch (number) {
-    case ENOENT: return Code::NotFound;
-    case EACCES:
-    case EPERM:
-    case EROFS: return Code::Forbidden;
-    case EEXIST:
-    case ENOTEMPTY:
-    case ESTALE: return Code::Conflict;
-    case ENOTDIR:
-    case EISDIR:
-    case ELOOP:
-    case ENAMETOOLONG:
-    case EXDEV:
-    case EINVAL: return Code::InvalidRequest;
-    case ENOSPC:
-    case EDQUOT: return Code::CapacityUnavailable;
-    default: return Code::FailedPrecondition;
-  }
-}
 
 link::FileType typeOf(mode_t mode) {
   if (S_ISREG(mode)) return link::FileType::File;
@@ -52,22 +28,6 @@ bool isFolder(const std::string& path) {
 }
 
 }  // namespace
-
-void throwFileError(std::string_view action, std::string_view path, int number) {
-  throw Error(codeOf(number),
-              "cannot " + std::string(action) + " " + quote(path) + ": " +
-                  std::generic_category().message(number),
-              number);
-}
-
-void requireRegular(mode_t mode, std::string_view action, std::string_view path) {
-  if (S_ISDIR(mode)) throwFileError(action, path, EISDIR);
-  if (S_ISREG(mode)) return;
-  throw Error(Code::InvalidRequest,
-              "cannot " + std::string(action) + " " + quote(path) +
-                  ": it is a device, FIFO or socket; use a command for those",
-              EINVAL);
-}
 
 link::FileStatus statusOf(const struct stat& status) {
   const auto seconds = std::clamp<int64_t>(
@@ -190,31 +150,6 @@ link::FileEntry FileAccess::entryOf(const std::string& path, const struct stat& 
     entry.targetPath = fs::canonical(path, dangling);
   }
   return entry;
-}
-
-std::string joinPath(std::string_view folder, std::string_view name) {
-  const bool glue = !folder.empty() && !name.empty() && !folder.ends_with('/');
-  return std::string(folder).append(glue ? "/" : "").append(name);
-}
-
-std::vector<FolderItem> readFolder(const std::string& path) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> folder(opendir(path.c_str()), closedir);
-  if (!folder) throwFileError("list", path);
-  std::vector<FolderItem> items;
-  size_t bytes = 0;
-  while (true) {
-    errno = 0;
-    const dirent* item = readdir(folder.get());
-    if (item == nullptr && errno != 0) throwFileError("list", path);
-    if (item == nullptr) return items;
-    const std::string_view name = item->d_name;
-    if (name == "." || name == ".." || name.starts_with(kDraftPrefix)) continue;
-    if (items.size() == kMaxFolderItems || (bytes += name.size()) > kMaxFolderBytes) {
-      throw Error(Code::FailedPrecondition,
-                  quote(path) + " holds too many names to list; use a command instead", E2BIG);
-    }
-    items.push_back({std::string(name), item->d_type == DT_DIR});
-  }
 }
 
 }  // namespace sandlot::guest

@@ -6,23 +6,12 @@
 #include <map>
 
 #include "base/files.h"
+#include "guest/files/failures.h"
+#include "guest/files/folders.h"
 #include "guest/machine.h"
 #include "link/file_protocol.h"
 
 namespace sandlot::guest {
-
-// Throws "cannot <action> '<path>': <reason>", with the code that the errno calls for.
-[[noreturn]] void throwFileError(std::string_view action, std::string_view path,
-                                 int number = errno);
-
-template <typename Result>
-Result checkedOn(Result result, std::string_view action, std::string_view path) {
-  if (result < 0) throwFileError(action, path);
-  return result;
-}
-
-// Throws unless it is a regular file. Others could keep the agent waiting, or never end.
-void requireRegular(mode_t mode, std::string_view action, std::string_view path);
 
 link::FileStatus statusOf(const struct stat& status);
 
@@ -74,19 +63,5 @@ class FileAccess {
   mutable std::map<uid_t, std::string> userNames_;
   mutable std::map<gid_t, std::string> groupNames_;
 };
-
-std::string joinPath(std::string_view folder, std::string_view name);
-
-struct FolderItem {
-  std::string name;
-  bool isFolder;
-};
-
-// In no order, and without uploads under way.
-std::vector<FolderItem> readFolder(const std::string& path);
-
-// An upload is written under such a name, and then renamed. Watchers tell from it what happened.
-inline constexpr std::string_view kDraftPrefix = ".sandlot-upload-";
-inline constexpr std::string_view kNewFileDraftPrefix = ".sandlot-upload-new-";
 
 }  // namespace sandlot::guest

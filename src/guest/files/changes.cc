@@ -1,6 +1,6 @@
 #include "guest/files/change_log.h"
+#include "guest/files/event_feed.h"
 #include "guest/files/services.h"
-#include "guest/files/tree_watch.h"
 
 namespace sandlot::guest {
 namespace {

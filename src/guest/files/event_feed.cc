@@ -1,4 +1,4 @@
-#include "guest/files/tree_watch.h"
+#include "guest/files/event_feed.h"
 
 namespace sandlot::guest {
 namespace {

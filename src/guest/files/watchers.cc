@@ -1,8 +1,8 @@
 #include <list>
 
 #include "base/text.h"
+#include "guest/files/event_feed.h"
 #include "guest/files/services.h"
-#include "guest/files/tree_watch.h"
 
 namespace sandlot::guest {
 namespace {
