@@ -4,7 +4,7 @@
 // no locks, but any of it may change across a co_await. Blocking work goes through offload().
 //
 // g++ 12 destroys some temporaries in a co_await expression twice: lambdas that capture by value,
-// and braced aggregates. Give those a name first.
+// braced aggregates and the results of `?:`. Give those a name first.
 
 // Boost 1.81's awaitable.hpp needs <utility> and does not include it.
 // clang-format off
