@@ -39,9 +39,11 @@ class Field {
   // Without NUL.
   std::string text(size_t mostBytes) const;
   std::string nonEmptyText(size_t mostBytes) const;
+  std::string textOrEmpty(size_t mostBytes) const { return *this ? text(mostBytes) : ""; }
   std::string base64() const;
   int64_t integer(int64_t least, int64_t most) const;
   bool boolean() const;
+  bool booleanOr(bool whenAbsent) const { return *this ? boolean() : whenAbsent; }
   Duration duration() const;
   Duration wholeSeconds() const;
 

@@ -13,7 +13,7 @@ constexpr size_t kMaxLoginBodyBytes = 16 << 10;
 control::Credentials readCredentials(const Call& call, const Field& body) {
   const Field organization = body["org"];
   return {body["email"].nonEmptyText(admin::kMaxEmailBytes),
-          organization ? organization.text(admin::kMaxTenantNameBytes) : "",
+          organization.textOrEmpty(admin::kMaxTenantNameBytes),
           body["password"].text(admin::kMaxPasswordBytes), call.exchange.peer().host};
 }
 

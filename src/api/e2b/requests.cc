@@ -48,9 +48,9 @@ StringMap readEnvironment(const Field& field) {
 }
 
 store::Expiry readExpiry(const Field& body, Duration defaultTimeout) {
-  const bool pauses = readFlag(body["autoPause"], false);
-  const bool keepsMemory = readFlag(body["autoPauseMemory"], true);
-  const bool resumes = body["autoResume"] && readFlag(body["autoResume"]["enabled"], false);
+  const bool pauses = body["autoPause"].booleanOr(false);
+  const bool keepsMemory = body["autoPauseMemory"].booleanOr(true);
+  const bool resumes = body["autoResume"] && body["autoResume"]["enabled"].booleanOr(false);
   if (!keepsMemory && (!pauses || resumes)) {
     body["autoPauseMemory"].refuse("may be false only with autoPause on and autoResume off");
   }
@@ -78,8 +78,8 @@ std::string readHostMask(const Field& field) {
 store::Inbound readInbound(const Field& network) {
   store::Inbound inbound{.isPublic = true, .everyPort = true};
   if (!network) return inbound;
-  inbound.isPublic = readFlag(network["allowPublicTraffic"], true);
-  if (!readFlag(network["exposeLocalhostPorts"], true)) {
+  inbound.isPublic = network["allowPublicTraffic"].booleanOr(true);
+  if (!network["exposeLocalhostPorts"].booleanOr(true)) {
     throw unsupported("turning network.exposeLocalhostPorts off");
   }
   if (const Field mask = network["maskRequestHost"]) inbound.hostMask = readHostMask(mask);
@@ -139,8 +139,6 @@ std::optional<int64_t> readNumber(const Call& call, std::string_view name, int64
 }
 
 Duration readTimeout(const Field& timeout) { return 1s * timeout.integer(0, INT32_MAX); }
-
-bool readFlag(const Field& flag, bool whenAbsent) { return flag ? flag.boolean() : whenAbsent; }
 
 control::NewSandbox readNewSandbox(const Field& body, Duration defaultTimeout) {
   refuseUnsupported(body);

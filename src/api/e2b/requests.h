@@ -21,7 +21,6 @@ std::optional<int64_t> readNumber(const Call& call, std::string_view name, int64
                                   int64_t most);
 
 Duration readTimeout(const Field& timeout);
-bool readFlag(const Field& flag, bool whenAbsent);
 control::NewSandbox readNewSandbox(const Field& body, Duration defaultTimeout);
 // Both sides of each pair are percent-encoded twice.
 StringMap readMetadataFilter(std::string_view text);

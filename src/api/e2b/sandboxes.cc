@@ -101,7 +101,7 @@ Task<Reply> connectSandbox(const Call& call) {
   const json::value text = co_await readBody(call);
   const Field body(text);
   const Duration timeout = body["timeout"] ? readTimeout(body["timeout"]) : kDefaultTimeout;
-  const bool afresh = !readFlag(body["memory"], true);
+  const bool afresh = !body["memory"].booleanOr(true);
   const store::Sandbox sandbox = co_await call.services.sandboxes.settled(call.caller, id);
   refuseResize(body, sandbox.shape);
   const bool resumed =
@@ -114,8 +114,8 @@ Task<Reply> pauseSandbox(const Call& call) {
   const std::string id = sandboxIdOf(call);
   const json::value text = co_await readBody(call);
   const Field body(text);
-  const Action action = readFlag(body["memory"], true) ? Action::Suspend : Action::Stop;
-  const bool strict = readFlag(body["requireHealthyGuest"], false);
+  const Action action = body["memory"].booleanOr(true) ? Action::Suspend : Action::Stop;
+  const bool strict = body["requireHealthyGuest"].booleanOr(false);
   const store::Sandbox sandbox = co_await call.services.sandboxes.settled(call.caller, id);
   if (sandbox.state != State::Running) throw alreadyPaused();
   if (strict) co_await requireHealthyGuest(call, id);

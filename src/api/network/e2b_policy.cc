@@ -124,18 +124,17 @@ std::vector<HeaderRule> readHeaderRules(const Field& field) {
 }
 
 egress::UpstreamProxy readProxy(const Field& field) {
-  const auto textOf = [](const Field& text, size_t most) { return text ? text.text(most) : ""; };
   const auto address = egress::HostAndPort::parse(field["address"].anyText());
   // It is not repeated, in case it is a URL with a password.
   if (!address) field["address"].refuse("must be host:port, as in proxy.example.com:1080");
   egress::UpstreamProxy proxy{.address = *address,
-                              .username = textOf(field["username"], 255),
-                              .password = textOf(field["password"], 255)};
+                              .username = field["username"].textOrEmpty(255),
+                              .password = field["password"].textOrEmpty(255)};
   if (proxy.username.empty() && !proxy.password.empty())
     field["password"].refuse("needs a username");
   if (const Field tls = field["tls"]) {
-    const egress::UpstreamProxy::Tls settings{textOf(tls["serverName"], 253),
-                                              textOf(tls["caCert"], 64 << 10)};
+    const egress::UpstreamProxy::Tls settings{tls["serverName"].textOrEmpty(253),
+                                              tls["caCert"].textOrEmpty(64 << 10)};
     if (!settings.serverName.empty() && !egress::HostAndPort::parse(settings.serverName, 1)) {
       refuseText(tls["serverName"], "a name such as proxy.example.com");
     }

@@ -62,7 +62,7 @@ Task<Reply> replaceE2bNetwork(const Call& call) {
   const std::string id = e2b::sandboxIdOf(call);
   const json::value text = co_await e2b::readBody(call);
   const Field body(text);
-  json::object requested = readE2bPolicy(body, e2b::readFlag(body["allow_internet_access"], true));
+  json::object requested = readE2bPolicy(body, body["allow_internet_access"].booleanOr(true));
   if (requested.empty()) requested = openE2bPolicy();
   const json::object admitted = co_await admit(call, requested);
   json::object changes;

@@ -78,7 +78,7 @@ Task<Reply> createSnapshot(const Call& call) {
   const json::value text = co_await e2b::readBody(call);
   const Field body(text);
   const auto name = readSnapshotName(body["name"]);
-  const bool withMemory = e2b::readFlag(body["memory"], true);
+  const bool withMemory = body["memory"].booleanOr(true);
   const store::IdempotencyKey noKey;
   const auto accepted =
       co_await call.services.snapshots->take(call.caller, id, name, withMemory, noKey);

@@ -83,7 +83,7 @@ Task<Reply> rollBack(const Call& call) {
   body.allowOnly({"snapshot_name", "auto_restart"});
   std::optional<std::string> reference;
   if (const Field name = body["snapshot_name"]) reference = name.nonEmptyText(384);
-  const bool restart = body["auto_restart"] && body["auto_restart"].boolean();
+  const bool restart = body["auto_restart"].booleanOr(false);
   const auto key = call.key({{"snapshot_name", orNull(reference)}, {"auto_restart", restart}});
   const auto operation =
       co_await call.services.snapshots->rollBack(call.caller, id, reference, restart, key);

@@ -134,7 +134,7 @@ Task<Reply> startJob(const Call& call) {
   const Field body(text);
   body.allowOnly({"recipe", "force", "publish_tags"});
   image::BuildPlan plan = co_await offload([&] { return readRecipe(body["recipe"]); });
-  plan.force = body["force"] && body["force"].boolean();
+  plan.force = body["force"].booleanOr(false);
   co_return co_await start(call, std::move(plan), body["publish_tags"], jobJson);
 }
 

@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 
-#include "api/e2b/requests.h"
 #include "api/templates/plans.h"
 #include "base/text.h"
 #include "image/oci/source.h"
@@ -8,13 +7,8 @@
 namespace sandlot::api::templates {
 namespace {
 
-// Clients write an absent value as an empty string too.
-std::string optionalText(const Field& field, size_t mostBytes) {
-  return field ? field.text(mostBytes) : "";
-}
-
 std::string argument(const std::vector<Field>& arguments, size_t index) {
-  return index < arguments.size() ? optionalText(arguments[index], kMaxPathBytes) : "";
+  return index < arguments.size() ? arguments[index].textOrEmpty(kMaxPathBytes) : "";
 }
 
 image::RegistryLogin readLogin(const Field& registry) {
@@ -32,9 +26,10 @@ image::RegistryLogin readLogin(const Field& registry) {
   return {registry["username"].text(kMaxLoginBytes), registry["password"].text(kMaxLoginBytes)};
 }
 
+// Clients write an absent value as an empty string too.
 image::Origin readE2bOrigin(const Field& body) {
-  const std::string parent = optionalText(body["fromTemplate"], 384);
-  const std::string reference = optionalText(body["fromImage"], kMaxReferenceBytes);
+  const std::string parent = body["fromTemplate"].textOrEmpty(384);
+  const std::string reference = body["fromImage"].textOrEmpty(kMaxReferenceBytes);
   if (!parent.empty() && !reference.empty())
     body["fromImage"].refuse("cannot go with fromTemplate");
   if (!parent.empty()) return image::FromTemplate{parent};
@@ -103,7 +98,7 @@ image::BuildPlan readE2bPlan(const Field& body, vmm::Shape shape) {
   image::BuildPlan plan{.flavour = image::Flavour::E2b,
                         .stages = {{.origin = readE2bOrigin(body)}},
                         .shape = shape,
-                        .force = e2b::readFlag(body["force"], false)};
+                        .force = body["force"].booleanOr(false)};
   if (shape.memoryMib != 0 && shape.memoryMib < kLeastShape.memoryMib) {
     plan.shape.memoryMib = kLeastShape.memoryMib;
     plan.warnings.push_back(
@@ -115,10 +110,10 @@ image::BuildPlan readE2bPlan(const Field& body, vmm::Shape shape) {
        body["steps"] ? body["steps"].items(0, kMaxSteps) : std::vector<Field>()) {
     steps.push_back(readStep(step));
     steps.back().id = std::to_string(steps.size());
-    steps.back().force = e2b::readFlag(step["force"], false);
+    steps.back().force = step["force"].booleanOr(false);
   }
-  const std::string start = optionalText(body["startCmd"], kMaxCommandBytes);
-  const std::string ready = optionalText(body["readyCmd"], kMaxCommandBytes);
+  const std::string start = body["startCmd"].textOrEmpty(kMaxCommandBytes);
+  const std::string ready = body["readyCmd"].textOrEmpty(kMaxCommandBytes);
   if (!start.empty()) plan.startCommand = start;
   if (!start.empty() || !ready.empty()) plan.readyCommand = ready;
   return plan;

@@ -88,7 +88,7 @@ Task<Reply> deleteE2bTemplate(const Call& call) {
 Task<Reply> updateE2bTemplate(const Call& call) {
   const json::value body = co_await e2b::readBody(call);
   const control::Template record = co_await templateOf(call);
-  if (e2b::readFlag(Field(body)["public"], record.builtIn) != record.builtIn) {
+  if (Field(body)["public"].booleanOr(record.builtIn) != record.builtIn) {
     throw e2b::unsupported("changing whether a template is public");
   }
   json::object answer;

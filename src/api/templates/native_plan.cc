@@ -78,7 +78,7 @@ image::BuildPlan readNativePlan(const Field& body) {
   if (const Field resources = body["resources"]) readShape(resources, plan.shape);
   if (const Field start = body["start_command"]) plan.startCommand = start.text(kMaxCommandBytes);
   if (const Field ready = body["ready_command"]) plan.readyCommand = ready.text(kMaxCommandBytes);
-  plan.force = body["force"] && body["force"].boolean();
+  plan.force = body["force"].booleanOr(false);
   return plan;
 }
 

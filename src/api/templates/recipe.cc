@@ -59,7 +59,7 @@ vmm::Shape readBuildConfig(const Field& config) {
 image::Step readRun(const Field& step) {
   step.allowOnly({"type", "command", "user"});
   const std::string command = step["command"].nonEmptyText(kMaxCommandBytes);
-  const std::string user = step["user"] ? step["user"].text(256) : "";
+  const std::string user = step["user"].textOrEmpty(256);
   return {.action = image::RunStep{{"/bin/sh", "-c", command}, user},
           .title = stepTitle("run", command)};
 }

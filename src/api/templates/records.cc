@@ -18,7 +18,7 @@ Task<control::TemplateSettings> readSettings(const Call& call, Field body) {
   control::TemplateSettings settings;
   const json::object& given = body.value().as_object();
   if (given.contains("description")) {
-    settings.description = body["description"] ? body["description"].text(4096) : "";
+    settings.description = body["description"].textOrEmpty(4096);
   }
   if (given.contains("default_auto_lifecycle")) settings.autoLifecycle.emplace();
   if (const Field lifecycle = body["default_auto_lifecycle"]) {
@@ -97,7 +97,7 @@ Task<Reply> collectGarbage(const Call& call) {
   const json::value text = co_await call.readJson();
   const Field body(text);
   body.allowOnly({"all"});
-  const bool all = body["all"] && body["all"].boolean();
+  const bool all = body["all"].booleanOr(false);
   const control::Collected collected = co_await call.services.catalog->collectGarbage(all);
   const json::object answer{
       {"releases", collected.releases}, {"bundles", collected.files.bundles},

@@ -61,7 +61,7 @@ std::string entryAnswer(const link::FileEntry& entry) {
 }
 
 std::string readPath(const json::value& message) {
-  return textOrEmpty(Field(message)["path"], kPathLimit);
+  return Field(message)["path"].textOrEmpty(kPathLimit);
 }
 
 // Protobuf's JSON has two spellings of a name with several words.
@@ -71,8 +71,8 @@ Field either(const json::value& message, std::string_view camelCase, std::string
 
 // allowNetworkMounts has nothing to decide: no mount is refused.
 link::WatchOptions readWatch(const Guest& guest, const json::value& message) {
-  return {actorOf(guest), readPath(message), flagOrFalse(Field(message)["recursive"]),
-          flagOrFalse(either(message, "includeEntry", "include_entry"))};
+  return {actorOf(guest), readPath(message), Field(message)["recursive"].booleanOr(false),
+          either(message, "includeEntry", "include_entry").booleanOr(false)};
 }
 
 std::string readWatcherId(const json::value& message) {

@@ -51,15 +51,15 @@ link::Command readProcess(const Field& process) {
       command.environment[counted(std::string(name))] = counted(value.text(kCommandLimit));
     }
   }
-  command.cwd = textOrEmpty(process["cwd"], kNameLimit);
+  command.cwd = process["cwd"].textOrEmpty(kNameLimit);
   return command;
 }
 
 link::Command readStart(const Field& request) {
   link::Command command = readProcess(request["process"]);
   command.id = newId("proc_");
-  command.tag = textOrEmpty(request["tag"], kNameLimit);
-  command.openStdin = !request["stdin"] || request["stdin"].boolean();
+  command.tag = request["tag"].textOrEmpty(kNameLimit);
+  command.openStdin = request["stdin"].booleanOr(true);
   if (request["pty"]) command.terminal = readSize(request["pty"]);
   command.holdOutput = true;
   return command;
@@ -70,7 +70,7 @@ Task<link::ProcessInfo> findSelected(const Guest& guest, const json::value& mess
   if (!process["pid"] && !process["tag"]) process.refuse("must have a pid or a tag");
   link::ProcessSelector selector;
   selector.pid = numberOrZero(process["pid"]);
-  selector.tag = textOrEmpty(process["tag"], kNameLimit);
+  selector.tag = process["tag"].textOrEmpty(kNameLimit);
   return guest.agent.findProcess(std::move(selector));
 }
 

@@ -192,12 +192,6 @@ Error nameUnknownUser(const Error& error, std::string_view user) {
   return {Code::Unauthorized, fmt::format("invalid username: '{}'", validUtf8(user))};
 }
 
-std::string textOrEmpty(const Field& field, size_t mostBytes) {
-  return field ? field.text(mostBytes) : std::string();
-}
-
-bool flagOrFalse(const Field& field) { return field && field.boolean(); }
-
 uint32_t numberOrZero(const Field& field, uint32_t most) {
   if (!field) return 0;
   if (field.value().is_string()) {

@@ -51,9 +51,7 @@ Deadline deadlineOf(const http::Exchange& exchange);
 // E2B has its own words for an unknown user. Other failures stay as they are.
 Error nameUnknownUser(const Error& error, std::string_view user);
 
-// Protobuf's JSON leaves out what is empty, zero or false, and may quote a number.
-std::string textOrEmpty(const Field& field, size_t mostBytes);
-bool flagOrFalse(const Field& field);
+// Protobuf's JSON leaves out a zero, and may quote a number.
 uint32_t numberOrZero(const Field& field, uint32_t most = UINT32_MAX);
 
 // Adds an item to the JSON array at the end of `answer`, which is not yet closed.

@@ -27,13 +27,13 @@ std::vector<std::string> readGlobs(const Field& field) {
 
 link::ChangeTracking readTracking(const Field& body) {
   link::ChangeTracking tracking;
-  tracking.enabled = readFlag(body["enabled"], true);
+  tracking.enabled = body["enabled"].booleanOr(true);
   if (const Field roots = body["roots"]) {
     for (const Field& root : roots.items(0, kMaxRoots)) tracking.roots.push_back(readPath(root));
   }
   tracking.include = readGlobs(body["include_globs"]);
   tracking.exclude = readGlobs(body["exclude_globs"]);
-  tracking.defaultExcludes = readFlag(body["use_default_excludes"], true);
+  tracking.defaultExcludes = body["use_default_excludes"].booleanOr(true);
   return tracking;
 }
 

@@ -42,10 +42,8 @@ Task<Reply> withFileErrors(const Call& call, Task<Reply> (*handler)(const Call&)
 std::string readPath(const Field& field) { return field.nonEmptyText(kMaxPathBytes); }
 
 std::string readUser(const Field& body) {
-  return body["user"] ? body["user"].text(kMaxUserBytes) : "";
+  return body["user"].textOrEmpty(kMaxUserBytes);
 }
-
-bool readFlag(const Field& field, bool byDefault) { return field ? field.boolean() : byDefault; }
 
 Place placeInBody(const Field& body) {
   std::string path = readPath(body["path"]);

@@ -16,7 +16,6 @@ struct Place {
 
 std::string readPath(const Field& field);
 std::string readUser(const Field& body);
-bool readFlag(const Field& field, bool byDefault);
 Place placeInBody(const Field& body);
 Place placeInQuery(const Call& call);
 

@@ -72,7 +72,7 @@ Task<Reply> listFiles(const Call& call) {
 Task<Reply> makeFolder(const Call& call) {
   const json::value body = co_await call.readJson();
   const Place place = placeInBody(Field(body));
-  const bool parents = readFlag(Field(body)["parents"], true);
+  const bool parents = Field(body)["parents"].booleanOr(true);
   co_await claimKey(call, describe(place, parents));
   const link::Files files = co_await reachFiles(call, place.user);
   co_await files.makeFolder(place.path, parents);
@@ -82,7 +82,7 @@ Task<Reply> makeFolder(const Call& call) {
 Task<Reply> removeFile(const Call& call) {
   const json::value body = co_await call.readJson();
   const Place place = placeInBody(Field(body));
-  const bool recursive = readFlag(Field(body)["recursive"], false);
+  const bool recursive = Field(body)["recursive"].booleanOr(false);
   co_await claimKey(call, describe(place, recursive));
   const link::Files files = co_await reachFiles(call, place.user);
   co_await files.remove(place.path, recursive);

@@ -31,14 +31,14 @@ struct Batch {
 
 Batch readBatch(const Field& body, const std::vector<Field>& entries, size_t mostBytes) {
   Batch batch{readUser(body)};
-  const bool parents = readFlag(body["parents"], false);
+  const bool parents = body["parents"].booleanOr(false);
   json::array digests;
   size_t total = 0;
   for (const Field& entry : entries) {
     Write& write = batch.writes.emplace_back();
     write.path = readPath(entry["path"]);
     write.bytes = entry["data_base64"].base64();
-    write.options = {.append = readFlag(entry["append"], false), .parents = parents};
+    write.options = {.append = entry["append"].booleanOr(false), .parents = parents};
     total += write.bytes.size();
     if (total > mostBytes) {
       throw http::tooLarge("the data (PUT to /files takes any size)", mostBytes);
