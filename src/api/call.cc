@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include "api/gateway/bounce.h"
 #include "api/json_body.h"
 #include "api/json_reader.h"
 #include "api/refusal.h"
 #include "base/crypto.h"
 #include "base/ids.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "http/budget.h"
 
@@ -43,6 +45,8 @@ json::value timeOrNull(const std::optional<Time>& time) {
   return time ? json::value(formatTime(*time)) : json::value();
 }
 
+std::string secondsText(Duration duration) { return fmt::format("{}s", wholeSeconds(duration)); }
+
 std::string Call::id(const std::string& parameter, std::string_view prefix) const {
   const std::string& text = parameters.at(parameter);
   if (!isId(text, prefix)) throw malformedId(text, prefix);
@@ -61,6 +65,16 @@ Task<json::value> Call::readJson(size_t limit) const {
     throw Refusal(415, "the body must be JSON; send it with 'Content-Type: application/json'");
   }
   co_return co_await receiveJson(exchange, limit);
+}
+
+Task<json::value> Call::readOptionalJson() const {
+  if (exchange.bodyLength() == 0) co_return json::object();
+  co_return co_await readJson();
+}
+
+Task<control::Access> Call::reachSandbox() const {
+  const bool mayWake = !caller.userId.empty();
+  return services.sandboxes.access(caller, sandboxId(), after(control::kArrivalPatience), mayWake);
 }
 
 store::IdempotencyKey Call::key(const json::object& parsed) const {
@@ -114,6 +128,12 @@ bool allowAnyOrigin(http::Exchange& exchange) {
   headers.set("Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, PATCH, DELETE");
   headers.set("Access-Control-Max-Age", "7200");
   return true;
+}
+
+void noteFailure(http::Exchange& exchange, const Refusal& refusal) {
+  gateway::bounceIfMoved(exchange, refusal);
+  if (refusal.status() != 500 || exchange.hungUp()) return;
+  log::error("{} {} failed: {}", exchange.method(), quote(exchange.target().path), refusal.what());
 }
 
 Task<> send(http::Exchange& exchange, Reply reply) {

@@ -5,6 +5,7 @@
 
 namespace sandlot::api {
 
+class Refusal;
 class Visit;
 
 // A whole response. A handler that has streamed its own returns an empty one.
@@ -25,6 +26,8 @@ Reply textReply(int status, std::string_view body);
 // Null for empty text. Bytes that are not UTF-8 are replaced.
 json::value textOrNull(std::string_view text);
 json::value timeOrNull(const std::optional<Time>& time);
+// "90s"
+std::string secondsText(Duration duration);
 
 // One request that has found its route.
 struct Call {
@@ -41,6 +44,11 @@ struct Call {
   std::string sessionId() const;
 
   Task<json::value> readJson(size_t limit = kMaxBodyBytes) const;
+  // No body counts as {}.
+  Task<json::value> readOptionalJson() const;
+
+  // The path's sandbox, once it runs. A key that may only read does not wake it.
+  Task<control::Access> reachSandbox() const;
   // The Idempotency-Key, tied to the path's ids and to `parsed`, whose members must come in a fixed
   // order.
   store::IdempotencyKey key(const json::object& parsed = {}) const;
@@ -54,6 +62,10 @@ struct Call {
 // Permissive CORS, which is safe since no cookie opens anything. True if the request is a browser's
 // preflight, and needs only a 204.
 bool allowAnyOrigin(http::Exchange& exchange);
+
+// For every failure that is about to be answered, in either API: logs the server's own faults, and
+// lets a gateway follow a sandbox that has moved.
+void noteFailure(http::Exchange& exchange, const Refusal& refusal);
 
 Task<> send(http::Exchange& exchange, Reply reply);
 

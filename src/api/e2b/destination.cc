@@ -2,10 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "api/gateway/bounce.h"
 #include "base/crypto.h"
 #include "base/ids.h"
-#include "base/log.h"
 #include "base/text.h"
 
 namespace sandlot::api::e2b {
@@ -137,12 +135,8 @@ Task<control::Access> reach(const Services& services, Destination destination, c
 }
 
 Reply failure(http::Exchange& exchange, const Refusal& refusal) {
-  gateway::bounceIfMoved(exchange, refusal);
+  noteFailure(exchange, refusal);
   const int status = refusal.status();
-  if (status == 500 && !exchange.hungUp()) {
-    log::error("{} {} failed: {}", exchange.method(), quote(exchange.target().path),
-               refusal.what());
-  }
   json::object body{{"code", status}, {"message", validUtf8(refusal.what())}};
   if (const auto code = errorCodeOf(refusal.code()); !code.empty()) body["error_code"] = code;
   if (const auto id = refusal.detail("sandboxId"); !id.empty()) body["sandboxId"] = validUtf8(id);

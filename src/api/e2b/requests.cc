@@ -12,7 +12,6 @@ namespace {
 
 using store::Action;
 
-constexpr size_t kMaxBodyBytes = 2 << 20;
 constexpr size_t kMaxEntries = 1024;
 constexpr size_t kMaxKeyBytes = 1024;
 constexpr size_t kMaxMetadataBytes = 64 << 10;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "api/call.h"
 #include "base/text.h"
 
 namespace sandlot::api::native {
@@ -12,8 +13,6 @@ constexpr size_t kMaxNameBytes = 128;
 constexpr auto kSources = enumNames<size_t>("access", "command");
 constexpr auto kKinds = enumNames<size_t>("inactivity", "guest_activity");
 constexpr auto kActionsBySeverity = enumNames<size_t>("pause", "suspend", "stop", "delete");
-
-std::string secondsText(Duration duration) { return fmt::format("{}s", wholeSeconds(duration)); }
 
 json::array readTriggers(const Field& wake) {
   json::array triggers;

@@ -1,7 +1,5 @@
 #include "api/native/errors.h"
 
-#include "api/gateway/bounce.h"
-#include "base/log.h"
 #include "base/text.h"
 
 namespace sandlot::api {
@@ -33,12 +31,8 @@ std::string flatJson(const Error& error, json::value requestId) {
 
 Reply failure(http::Exchange& exchange, const Refusal& refusal, std::string_view retrySeconds,
               std::string body) {
-  gateway::bounceIfMoved(exchange, refusal);
+  noteFailure(exchange, refusal);
   const int status = refusal.status();
-  if (status == 500 && !exchange.hungUp()) {
-    log::error("{} {} failed: {}", exchange.method(), quote(exchange.target().path),
-               refusal.what());
-  }
   http::Headers& headers = exchange.responseHeaders();
   if (status == 401) headers.set("WWW-Authenticate", "Bearer");
   if (status != 500 && isRetryable(refusal)) headers.set("Retry-After", retrySeconds);

@@ -87,8 +87,7 @@ Task<Reply> listPorts(const Call& call) {
 Task<Reply> openPort(const Call& call) {
   const std::string id = call.sandboxId();
   const uint16_t port = portOf(call);
-  json::value body = json::object();
-  if (call.exchange.bodyLength() != 0) body = co_await call.readJson();
+  const json::value body = co_await call.readOptionalJson();
   const Visibility visibility = readVisibility(Field(body));
   const auto key = call.key({{"visibility", store::kVisibilityNames[visibility]}});
   const auto exposure = co_await call.services.ports.open(call.caller, id, port, visibility, key);

@@ -29,12 +29,6 @@ json::object toJson(const link::ProcessInfo& process) {
   return record;
 }
 
-Task<control::Access> reach(const Call& call) {
-  const bool mayWake = !call.caller.userId.empty();  // A key that may only read changes no state.
-  return call.services.sandboxes.access(call.caller, call.sandboxId(),
-                                        after(control::kArrivalPatience), mayWake);
-}
-
 // A terminal's process has its session's id.
 std::string processId(const Call& call) {
   const bool isTerminal = call.parameters.at("process_id").starts_with("term_");
@@ -43,7 +37,7 @@ std::string processId(const Call& call) {
 
 Task<Reply> sendSignal(const Call& call, int number) {
   const std::string id = processId(call);
-  const control::Access access = co_await reach(call);
+  const control::Access access = co_await call.reachSandbox();
   co_await access.agent.signal(id, number);
   json::object answer;
   answer["ok"] = true;
@@ -54,7 +48,7 @@ Task<Reply> sendSignal(const Call& call, int number) {
 
 Task<Reply> listProcesses(const Call& call) {
   Page page(call, call.sandboxId() + "/processes");
-  const control::Access access = co_await reach(call);
+  const control::Access access = co_await call.reachSandbox();
   const auto processes = co_await access.agent.processes();
   for (const link::ProcessInfo& process : processes) {
     const std::string& id = process.command.id;
@@ -65,7 +59,7 @@ Task<Reply> listProcesses(const Call& call) {
 
 Task<Reply> getProcess(const Call& call) {
   const std::string id = processId(call);
-  const control::Access access = co_await reach(call);
+  const control::Access access = co_await call.reachSandbox();
   const link::ProcessInfo process = co_await access.agent.process(id);
   co_return jsonReply(200, toJson(process));
 }

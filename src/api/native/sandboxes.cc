@@ -16,7 +16,7 @@ using store::State;
 constexpr uint64_t kCpuPeriod = 100000;
 
 json::value idleTimeout(const std::optional<store::Expiry>& expiry) {
-  return expiry ? json::value(fmt::format("{}s", wholeSeconds(expiry->timeout))) : json::value();
+  return expiry ? json::value(secondsText(expiry->timeout)) : json::value();
 }
 
 json::value idleAction(const std::optional<store::Expiry>& expiry) {

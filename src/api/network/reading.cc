@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "http/message.h"
 
 namespace sandlot::api::network {
 namespace {
 
 constexpr size_t kMaxHeaderNameBytes = 128;
-constexpr std::string_view kTokenCharacters = "abcdefghijklmnopqrstuvwxyz0123456789!#$%&'*+-.^_`|~";
 // These say where a request goes and where it ends, or belong to one hop.
 constexpr std::string_view kReservedHeaders[] = {"host",
                                                  "content-length",
@@ -48,8 +48,7 @@ void refuseText(const Field& field, std::string_view wanted) {
 
 void addHeader(egress::HeaderRule& rule, egress::InjectedHeader header, const Field& place) {
   const std::string name = lowerCase(header.name);
-  if (name.empty() || name.size() > kMaxHeaderNameBytes ||
-      name.find_first_not_of(kTokenCharacters) != name.npos) {
+  if (!http::isToken(name) || name.size() > kMaxHeaderNameBytes) {
     place.refuse(fmt::format("must name an HTTP header in at most {} bytes, as in Authorization",
                              kMaxHeaderNameBytes));
   }

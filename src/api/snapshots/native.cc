@@ -30,16 +30,6 @@ bool readWithMemory(const Field& body) {
   return !body["snapshot_type"] || body["snapshot_type"].choice(kTypeNames) == Type::Full;
 }
 
-// Every field of these bodies is optional, and so is the body.
-Task<json::value> readOptionalBody(const Call& call) {
-  const http::Exchange& exchange = call.exchange;
-  const std::string_view length = exchange.header("Content-Length");
-  if ((length.empty() || length == "0") && exchange.header("Transfer-Encoding").empty()) {
-    co_return json::object();
-  }
-  co_return co_await call.readJson();
-}
-
 json::object toJson(const store::Snapshot& snapshot) {
   const json::object resources{{"vcpu", snapshot.shape.vcpus},
                                {"memory_mib", snapshot.shape.memoryMib},
@@ -60,7 +50,7 @@ json::object toJson(const store::Snapshot& snapshot) {
 
 Task<Reply> forkSandbox(const Call& call) {
   const std::string id = call.sandboxId();
-  const json::value body = co_await readOptionalBody(call);
+  const json::value body = co_await call.readOptionalJson();
   const int64_t count = readForkCount(Field(body)["count"]);
   const auto key = call.key({{"count", count}});
   const auto operation =
@@ -77,7 +67,7 @@ Task<Reply> checkpoint(const Call& call) {
 
 Task<Reply> rollBack(const Call& call) {
   const std::string id = call.sandboxId();
-  const json::value text = co_await readOptionalBody(call);
+  const json::value text = co_await call.readOptionalJson();
   const Field body(text);
   // A misspelt name must not mean the checkpoint, since a rollback cannot be undone.
   body.allowOnly({"snapshot_name", "auto_restart"});
@@ -92,7 +82,7 @@ Task<Reply> rollBack(const Call& call) {
 
 Task<Reply> enableSnapshots(const Call& call) {
   const std::string id = call.sandboxId();
-  const json::value text = co_await readOptionalBody(call);
+  const json::value text = co_await call.readOptionalJson();
   const Field body(text);
   const store::SnapshotSchedule schedule{
       .interval = body["interval"] ? body["interval"].wholeSeconds() : kDefaultInterval,
@@ -111,7 +101,7 @@ Task<Reply> disableSnapshots(const Call& call) {
 
 Task<Reply> takeSnapshot(const Call& call) {
   const std::string id = call.sandboxId();
-  const json::value text = co_await readOptionalBody(call);
+  const json::value text = co_await call.readOptionalJson();
   const Field body(text);
   const auto label = readSnapshotName(body["label"]);
   const bool withMemory = readWithMemory(body);
@@ -190,7 +180,7 @@ void describeSnapshots(const store::Sandbox& sandbox, json::object& record) {
   record["periodic_snapshots"] = nullptr;
   if (const auto& schedule = sandbox.snapshotSchedule) {
     record["periodic_snapshots"] =
-        json::object{{"interval", fmt::format("{}s", wholeSeconds(schedule->interval))},
+        json::object{{"interval", secondsText(schedule->interval)},
                      {"keep", schedule->keep},
                      {"snapshot_type", typeOf(schedule->withMemory)}};
   }

@@ -139,8 +139,7 @@ Task<Reply> startJob(const Call& call) {
 }
 
 Task<Reply> startSystemJob(const Call& call) {
-  json::value text = json::object();
-  if (call.exchange.bodyLength() != 0) text = co_await call.readJson();
+  const json::value text = co_await call.readOptionalJson();
   co_return co_await startBuiltIn(call, Field(text), jobJson);
 }
 

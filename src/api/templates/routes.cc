@@ -83,11 +83,7 @@ void addE2bTemplateRoutes(Router& router) { addRoutes(router, kE2bRoutes); }
 Task<std::optional<store::Node>> templateNodeFor(const Services& services,
                                                  const http::Exchange& exchange) {
   static const Router router = templateRoutesOfBothApis();
-  std::vector<std::string> segments = exchange.target().segments;
-  if (segments.size() > 1 && segments[0] == "api" && segments[1] == "v1") {
-    segments.erase(segments.begin());
-  }
-  const http::Match match = router.match(exchange.method(), segments);
+  const http::Match match = matchRoute(router, exchange);
   if (match.outcome != http::Match::Outcome::Found ||
       std::ranges::count(kOnNodes, router[match].handler) == 0) {
     co_return std::nullopt;

@@ -79,9 +79,7 @@ tar::Source bodyOf(const Call& call) {
 }
 
 Task<link::Agent> reachAgent(const Call& call) {
-  const bool mayWake = !call.caller.userId.empty();  // A key that may only read changes no state.
-  const control::Access access = co_await call.services.sandboxes.access(
-      call.caller, call.sandboxId(), after(control::kArrivalPatience), mayWake);
+  const control::Access access = co_await call.reachSandbox();
   co_return access.agent;
 }
 
