@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "cli/secrets/commands.h"
+#include "cli/secrets/input.h"
 #include "cli/templates/build.h"
 #include "cli/templates/upload.h"
 #include "image/dockerfile/dockerfile.h"

@@ -1,7 +1,7 @@
 #include "cli/admin/tenancy/common.h"
 #include "cli/output.h"
 #include "cli/saved_login.h"
-#include "cli/secrets/commands.h"
+#include "cli/secrets/input.h"
 
 namespace sandlot::cli::tenancy {
 namespace {

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "cli/admin/tenancy/common.h"
-#include "cli/secrets/commands.h"
+#include "cli/secrets/input.h"
 #include "store/tenants.h"
 
 namespace sandlot::cli::tenancy {

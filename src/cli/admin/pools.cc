@@ -1,4 +1,4 @@
-#include "cli/pools.h"
+#include "cli/admin/pools.h"
 
 #include "cli/output.h"
 
