@@ -1,5 +1,6 @@
 #include "cli/api_client.h"
 
+#include "api/e2b/destination.h"
 #include "base/ids.h"
 #include "base/text.h"
 #include "cli/saved_login.h"
@@ -57,13 +58,6 @@ std::vector<std::string> idsOf(const json::array& sandboxes) {
   std::vector<std::string> ids;
   for (const auto& sandbox : sandboxes) ids.push_back(getText(sandbox, "id"));
   return ids;
-}
-
-// E2B's API shows an id without its prefix and dashes.
-std::string fromE2bId(std::string digits) {
-  if (digits.size() != 32) return "";
-  for (const size_t place : {20, 16, 12, 8}) digits.insert(place, "-");
-  return std::string(kSandboxPrefix) + digits;
 }
 
 std::string onlyOne(const std::vector<std::string>& ids, const std::string& reference) {
@@ -241,7 +235,8 @@ Task<std::string> ApiClient::findSandbox(std::string reference) {
   }
   std::string start = lowerCase(reference);
   if (!start.starts_with(kSandboxPrefix)) start.insert(0, kSandboxPrefix);
-  if (ids.empty() && isId(fromE2bId(reference), kSandboxPrefix)) co_return fromE2bId(reference);
+  const std::string fromE2b = api::e2b::fromE2bId(reference);
+  if (ids.empty() && !fromE2b.empty()) co_return fromE2b;
   if (ids.empty() && start != kSandboxPrefix) {
     ids = idsOf(co_await listSandboxes());
     std::erase_if(ids, [&](const std::string& id) { return !id.starts_with(start); });

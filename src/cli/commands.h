@@ -50,6 +50,8 @@ Task<int> execInSandbox(Api api, std::string reference, CommandOptions command);
 Task<int> openShell(Api api, std::string reference);
 Task<int> runInNewSandbox(ServerFlags flags, SandboxOptions sandbox, CommandOptions command);
 
+// For cleaning up: a failure is only complained of.
+Task<> discardSandbox(Api api, std::string id);
 // Runs a command with this program's input, output and signals. See catchStopSignals().
 Task<int> runAttached(Api api, std::string sandboxId, CommandOptions command);
 

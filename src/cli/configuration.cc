@@ -40,21 +40,6 @@ void applyTable(Settings& settings, const Value& table, const std::string& prefi
   }
 }
 
-// Reads one byte past the limit at most, so that a wrong path such as /dev/zero does no harm.
-std::string readConfiguration(const fs::path& file) {
-  std::error_code ignored;
-  if (fs::is_directory(file, ignored)) throwSystemError("read " + file.string(), EISDIR);
-  const Fd input = openFile(file);
-  std::string text;
-  std::array<char, 4096> buffer{};
-  while (const size_t count = input.read(buffer)) {
-    if (text.append(buffer.data(), count).size() > kMaxFileBytes) {
-      throw Error(Code::InvalidRequest, file.string() + ": a configuration may be 1 MiB at most");
-    }
-  }
-  return text;
-}
-
 fs::path chooseFolder(const std::optional<std::string>& flag, const char* variable,
                       const fs::path& otherwise) {
   const fs::path folder = flag.value_or(environmentVariable(variable).value_or(otherwise));
@@ -106,6 +91,21 @@ fs::path xdgFolder(const char* variable, const char* underHome) {
   return home.empty() ? home : home / underHome / "sandlot";
 }
 
+std::string readSmallFile(const fs::path& file, std::string_view what) {
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored)) throwSystemError("read " + file.string(), EISDIR);
+  const Fd input = openFile(file);
+  std::string text;
+  std::array<char, 4096> buffer{};
+  while (const size_t count = input.read(buffer)) {
+    if (text.append(buffer.data(), count).size() > kMaxFileBytes) {
+      throw Error(Code::InvalidRequest,
+                  fmt::format("{}: {} may be 1 MiB at most", file.string(), what));
+    }
+  }
+  return text;
+}
+
 void applyConfiguration(Settings& settings, std::string_view text, const fs::path& file) {
   applyTable(settings, configuration::parseToml(text, file), "");
   image::validate(settings.images);
@@ -123,7 +123,7 @@ Settings loadSettings(const ServerFlags& flags) {
   const fs::path file = flags.config.value_or(folder / "config.toml");
   std::error_code ignored;
   if (flags.config || (!folder.empty() && fs::exists(file, ignored))) {
-    applyConfiguration(settings, readConfiguration(file), file);
+    applyConfiguration(settings, readSmallFile(file, "a configuration"), file);
   }
 
   settings.dataDir = chooseFolder(flags.dataDir, "SANDLOT_DATA_DIR", settings.dataDir);

@@ -28,6 +28,10 @@ struct ServerFlags {
 // Defaults, then the configuration file, then the environment, then flags. It blocks.
 Settings loadSettings(const ServerFlags& flags);
 
+// A file that the user names. It gives up past 1 MiB, so that a wrong path such as /dev/zero does
+// no harm. `what` is for that error: "a policy".
+std::string readSmallFile(const fs::path& file, std::string_view what);
+
 // Applies the text of that file. Errors name the file, the line and the key.
 void applyConfiguration(Settings& settings, std::string_view text, const fs::path& file);
 

@@ -25,14 +25,6 @@ struct Run {
 
 Task<> awaitCreated(Api api, json::value accepted) { co_await api->awaitOperation(accepted); }
 
-Task<> deleteSandbox(Api api, std::string id) {
-  try {
-    co_await api->perform("DELETE", "/sandboxes/" + id);
-  } catch (const Error& error) {
-    if (error.code() != Code::NotFound) complain("cannot delete " + id + ": " + error.what());
-  }
-}
-
 // Keeps the answer for a caller that may have stopped waiting.
 Task<> requestSandbox(Api api, json::object request, std::shared_ptr<json::value> accepted) {
   request["idle_timeout"] = kAbandonedAfter;
@@ -69,7 +61,7 @@ Task<> runOnServer(Run& run) {
     co_await requesting.wait(after(kDeleteTime));
   }
   if (!accepted->is_null()) {
-    Job deleting(deleteSandbox(run.api, getText(*accepted, "sandbox_id")));
+    Job deleting(discardSandbox(run.api, getText(*accepted, "sandbox_id")));
     co_await deleting.wait(after(kDeleteTime));
   }
   if (failure) throw Error(*failure);

@@ -153,6 +153,14 @@ Task<int> changeSandboxes(Api api, std::string verb, std::vector<std::string> re
   co_return operations.size() == references.size() ? 0 : exit_code::kFailure;
 }
 
+Task<> discardSandbox(Api api, std::string id) {
+  try {
+    co_await api->perform("DELETE", "/sandboxes/" + id);
+  } catch (const Error& error) {
+    if (error.code() != Code::NotFound) complain("cannot delete " + id + ": " + error.what());
+  }
+}
+
 Task<int> execInSandbox(Api api, std::string reference, CommandOptions command) {
   const std::string id = co_await api->findSandbox(reference);
   catchStopSignals();

@@ -14,7 +14,7 @@ mode_t safeMode(uint32_t mode);
 // A name of its own in a folder, removed unless it takes another's place.
 class TemporaryName {
  public:
-  // `place` is only for messages.
+  // Of `place`, only the last part is used, and the whole only in messages.
   TemporaryName(Fd folder, fs::path place);
   TemporaryName(const TemporaryName&) = delete;
   TemporaryName& operator=(const TemporaryName&) = delete;

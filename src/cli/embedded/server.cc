@@ -8,9 +8,9 @@ namespace {
 
 // A data folder for one run. It takes over one that a killed run has left, since only a server
 // started on that folder can end its VM.
-class ScratchFolder {
+class RunFolder {
  public:
-  explicit ScratchFolder(const fs::path& cacheDir) : parent_(cacheDir / "runs") {
+  explicit RunFolder(const fs::path& cacheDir) : parent_(cacheDir / "runs") {
     makePrivateFolder(parent_);
     const Fd turn = lockFile(parent_ / ".lock");
     for (const auto& entry : fs::directory_iterator(parent_)) {
@@ -22,7 +22,7 @@ class ScratchFolder {
     claim(fresh);
   }
 
-  ~ScratchFolder() {
+  ~RunFolder() {
     try {
       const Fd turn = lockFile(parent_ / ".lock");
       removeQuietly(path_);
@@ -47,14 +47,6 @@ class ScratchFolder {
   bool inherited_ = false;
 };
 
-Task<> discardSandbox(Api api, std::string id) {
-  try {
-    co_await api->perform("DELETE", "/sandboxes/" + id);
-  } catch (const Error& error) {
-    if (error.code() != Code::NotFound) complain("cannot delete " + id + ": " + error.what());
-  }
-}
-
 Task<> useOnceClean(Server& server, bool inherited, const std::function<Task<>(Server&)>& use) {
   if (inherited) {
     const auto api = std::make_shared<ApiClient>(server.address());
@@ -66,7 +58,7 @@ Task<> useOnceClean(Server& server, bool inherited, const std::function<Task<>(S
 }  // namespace
 
 Task<> withEmbeddedServer(Settings settings, std::function<Task<>(Server&)> use) {
-  const ScratchFolder folder(settings.cacheDir);
+  const RunFolder folder(settings.cacheDir);
   settings.dataDir = folder.path();
   settings.listen = settings.dataListen = "127.0.0.1:0";
   settings.tlsCertificate = settings.tlsKey = fs::path();

@@ -44,15 +44,10 @@ std::vector<std::string> rowOf(const json::value& entry) {
 
 Task<int> showLog(Api api, std::string reference, bool onlyDenied, bool asJson) {
   const std::string id = co_await api->findSandbox(reference);
+  const json::array all = co_await api->listAll("/sandboxes/" + id + "/network-log");
   json::array entries;
-  for (std::optional<std::string> cursor = ""; cursor;) {
-    const std::string from = cursor->empty() ? "" : "&cursor=" + http::percentEncode(*cursor);
-    const json::value page =
-        co_await api->get("/sandboxes/" + id + "/network-log?limit=1000" + from);
-    for (const json::value& entry : page.at("data").as_array()) {
-      if (!onlyDenied || entry.at("action") == "deny") entries.push_back(entry);
-    }
-    cursor = getOptional<std::string>(page, "next_cursor");
+  for (const json::value& entry : all) {
+    if (!onlyDenied || entry.at("action") == "deny") entries.push_back(entry);
   }
   if (asJson) {
     printJson(entries);

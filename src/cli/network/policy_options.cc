@@ -1,13 +1,11 @@
-#include <array>
-
 #include "api/network/native_policy.h"
+#include "cli/configuration.h"
 #include "cli/network/commands.h"
 #include "egress/policy/selector.h"
 
 namespace sandlot::cli {
 namespace {
 
-constexpr size_t kMaxFileBytes = 1 << 20;
 constexpr std::string_view kField = "network_policy";
 
 struct PolicyFlags {
@@ -32,15 +30,7 @@ json::object readSelector(const std::string& given) {
 }
 
 json::value readPolicyFile(const std::string& path) {
-  std::error_code ignored;
-  if (fs::is_directory(path, ignored)) throwSystemError("read " + path, EISDIR);
-  const Fd input = openFile(path);
-  std::string text;
-  std::array<char, 4096> buffer{};
-  while (const size_t count = input.read(buffer)) {
-    Options::require(text.append(buffer.data(), count).size() <= kMaxFileBytes,
-                     path + ": a policy may be 1 MiB at most");
-  }
+  const std::string text = readSmallFile(path, "a policy");
   Options::require(!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF"),
                    path + " is UTF-16; save it as UTF-8");
   try {

@@ -23,13 +23,7 @@ Task<int> setSecret(Api api, std::string name, std::optional<std::string> path, 
 }
 
 Task<int> listSecrets(Api api, bool asJson) {
-  json::array secrets;
-  for (std::optional<std::string> position = ""; position;) {
-    const json::value page = co_await api->get("/secrets?limit=1000" + *position);
-    for (const json::value& secret : page.at("data").as_array()) secrets.push_back(secret);
-    position = getOptional<std::string>(page, "next_cursor");
-    if (position) position = "&cursor=" + http::percentEncode(*position);
-  }
+  const json::array secrets = co_await api->listAll("/secrets");
   std::vector<Words> rows{{"NAME", "VERSION", "UPDATED"}};
   for (const json::value& secret : secrets) {
     rows.push_back({getText(secret, "name"), json::serialize(secret.at("version")),

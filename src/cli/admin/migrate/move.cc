@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "base/scratch_folder.h"
+#include "cli/discovery.h"
 #include "cli/output.h"
 #include "control/builds/builds.h"
 #include "control/catalog/fleet/sweep.h"
@@ -24,8 +25,6 @@ namespace {
 
 using store::State;
 using store::Transaction;
-
-constexpr std::string_view kDatabaseFile = "sandlot.db";
 
 // The records that have files.
 struct Inventory {
@@ -131,10 +130,10 @@ class Move {
  private:
   void open() {
     const fs::path& folder = settings_.dataDir;
-    if (!fs::exists(folder / kDatabaseFile)) {
+    if (!fs::exists(folder / kDatabaseFileName)) {
       throw Error(Code::NotFound, fmt::format("{} has no {}; give --data-dir the standalone "
                                               "server's data folder",
-                                              folder.string(), kDatabaseFile));
+                                              folder.string(), kDatabaseFileName));
     }
     lock_ = tryLockFile(folder / "server.lock");
     if (!lock_) {
@@ -147,10 +146,10 @@ class Move {
     // The records are changed on their way, and their schema may be, so a copy is opened.
     scratch_.emplace();
     for (const char* suffix : {"", "-wal"}) {
-      const std::string name = std::string(kDatabaseFile) + suffix;
+      const std::string name = std::string(kDatabaseFileName) + suffix;
       if (fs::exists(folder / name)) fs::copy_file(folder / name, scratch_->path() / name);
     }
-    source_ = store::openSqlite(scratch_->path() / kDatabaseFile);
+    source_ = store::openSqlite(scratch_->path() / kDatabaseFileName);
   }
 
   Task<> copyFiles() {

@@ -85,7 +85,7 @@ Task<int> replaceMasterKey(const Commands& line, KeyOptions options) {
 
 std::unique_ptr<store::Database> openServersDatabase(const Settings& settings) {
   if (settings.isInFleet()) return store::openPostgres(settings.postgres);
-  const fs::path file = settings.dataDir / "sandlot.db";
+  const fs::path file = settings.dataDir / kDatabaseFileName;
   Options::require(fs::exists(file),
                    file.string() + " does not exist; pass the server's --data-dir or --config");
   return store::openSqlite(file);
