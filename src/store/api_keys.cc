@@ -1,6 +1,7 @@
 #include "store/api_keys.h"
 
 #include "base/text.h"
+#include "store/rows.h"
 
 namespace sandlot::store {
 namespace {
@@ -48,12 +49,6 @@ std::vector<ApiKey> selectApiKeys(Transaction& transaction, const std::string& c
   return found;
 }
 
-std::optional<ApiKey> selectApiKey(Transaction& transaction, const std::string& condition,
-                                   const std::string& parameter) {
-  auto found = selectApiKeys(transaction, condition, {parameter});
-  return found.empty() ? std::nullopt : std::optional(std::move(found.front()));
-}
-
 void revokeKeysWhere(Transaction& transaction, const std::string& condition, Row parameters) {
   parameters.insert(parameters.begin(), now());
   transaction.run("UPDATE api_keys SET revoked_at = $1 WHERE revoked_at IS NULL AND " + condition,
@@ -72,11 +67,11 @@ void insertApiKey(Transaction& transaction, const ApiKey& key) {
 }
 
 std::optional<ApiKey> findApiKeyByHash(Transaction& transaction, const std::string& secretHash) {
-  return selectApiKey(transaction, "secret_hash = $1", secretHash);
+  return firstOf(selectApiKeys(transaction, "secret_hash = $1", {secretHash}));
 }
 
 std::optional<ApiKey> findApiKey(Transaction& transaction, const std::string& id) {
-  return selectApiKey(transaction, "id = $1", id);
+  return firstOf(selectApiKeys(transaction, "id = $1", {id}));
 }
 
 std::vector<ApiKey> listApiKeys(Transaction& transaction, const std::string& organizationId,

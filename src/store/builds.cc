@@ -1,5 +1,7 @@
 #include "store/builds.h"
 
+#include "store/rows.h"
+
 namespace sandlot::store {
 namespace {
 
@@ -45,9 +47,7 @@ void saveBuild(Transaction& transaction, const Build& build) {
 }
 
 std::optional<Build> findBuild(Transaction& transaction, const std::string& id) {
-  const auto rows = transaction.run(kSelectBuilds + "WHERE id = $1", {id});
-  if (rows.empty()) return std::nullopt;
-  return buildFromRow(rows.front());
+  return firstOf(selectBuilds(transaction, "WHERE id = $1", {id}));
 }
 
 std::vector<Build> listBuilds(Transaction& transaction, const TemplateKey& key,
@@ -69,9 +69,7 @@ std::vector<Build> buildsUnderWay(Transaction& transaction, const TemplateKey& k
 }
 
 std::set<std::string> buildIds(Transaction& transaction) {
-  std::set<std::string> ids;
-  for (const Row& row : transaction.run("SELECT id FROM builds")) ids.insert(row[0].text());
-  return ids;
+  return firstColumnAsSet(transaction.run("SELECT id FROM builds"));
 }
 
 int64_t countWaitingBuilds(Transaction& transaction, const std::string& organizationId,
@@ -84,11 +82,7 @@ int64_t countWaitingBuilds(Transaction& transaction, const std::string& organiza
 }
 
 std::vector<std::string> buildsUnchangedSince(Transaction& transaction, Time time) {
-  std::vector<std::string> ids;
-  for (const Row& row : transaction.run("SELECT id FROM builds WHERE updated_at < $1", {time})) {
-    ids.push_back(row[0].text());
-  }
-  return ids;
+  return firstColumn(transaction.run("SELECT id FROM builds WHERE updated_at < $1", {time}));
 }
 
 void deleteBuild(Transaction& transaction, const std::string& id) {

@@ -63,7 +63,7 @@ enum class Need { Ordinary, Essential };
 
 // Each kind of record has plain functions over a Transaction, which callers combine:
 //
-//   co_await database.write([&](Transaction& transaction) { insertSandbox(transaction, record); });
+//   co_await database.write([&](Transaction& transaction) { saveSandbox(transaction, record); });
 //
 // The work runs on another thread, so it may touch only its caller's own variables. An exception
 // undoes it. Transactions are serializable, so the work may be run again from its start and must

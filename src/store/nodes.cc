@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "store/document.h"
+#include "store/rows.h"
 
 namespace sandlot::store {
 namespace {
@@ -101,7 +102,7 @@ std::optional<Node> findNode(Transaction& transaction, const std::string& idOrNa
   auto found = selectNodes(transaction, "WHERE id = $1", {idOrName});
   if (found.empty())
     found = selectNodes(transaction, "WHERE name = $1 ORDER BY lease_until DESC", {idOrName});
-  return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+  return firstOf(std::move(found));
 }
 
 void setNodeMode(Transaction& transaction, const std::string& id, NodeMode mode,

@@ -1,6 +1,7 @@
 #include "store/operations.h"
 
 #include "store/document.h"
+#include "store/rows.h"
 
 namespace sandlot::store {
 namespace {
@@ -82,8 +83,7 @@ void saveOperation(Transaction& transaction, const Operation& operation) {
 }
 
 std::optional<Operation> findOperation(Transaction& transaction, const std::string& id) {
-  auto found = selectOperations(transaction, "id = $1", {id});
-  return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+  return firstOf(selectOperations(transaction, "id = $1", {id}));
 }
 
 std::vector<Operation> unfinishedOperations(Transaction& transaction) {

@@ -4,7 +4,9 @@
 
 #include <set>
 
+#include "store/conditions.h"
 #include "store/document.h"
+#include "store/rows.h"
 
 namespace sandlot::store {
 namespace {
@@ -168,34 +170,23 @@ bool countsAsRunning(const Sandbox& sandbox) {
   return state != Stopped && state != Failed && state != Deleting && state != Deleted;
 }
 
-struct Query {
-  std::string sql;
-  Row parameters;
-
-  std::string bind(Value value) {
-    parameters.push_back(std::move(value));
-    return fmt::format("${}", parameters.size());
-  }
-};
-
-Query queryFor(const std::string& organizationId, const SandboxFilter& filter) {
-  Query query;
-  std::string& sql = query.sql;
-  sql = "state <> 'deleted' AND organization_id = " + query.bind(organizationId);
-  if (filter.name) sql += " AND name = " + query.bind(filter.name);
-  if (filter.templateName) sql += " AND template_name = " + query.bind(filter.templateName);
-  if (filter.startedSince) sql += " AND started_at >= " + query.bind(filter.startedSince);
+Conditions conditionsFor(const std::string& organizationId, const SandboxFilter& filter) {
+  Conditions where{"state <> 'deleted'"};
+  where.add("organization_id = {}", organizationId);
+  where.add("name = {}", filter.name);
+  where.add("template_name = {}", filter.templateName);
+  where.add("started_at >= {}", filter.startedSince);
   if (!filter.states.empty()) {
     std::set<std::string_view> names;
     for (const State state : filter.states) names.insert(kStateNames[state]);
-    sql += fmt::format(" AND state IN ('{}')", fmt::join(names, "', '"));
+    where.sql += fmt::format(" AND state IN ('{}')", fmt::join(names, "', '"));
   }
   for (const auto& [key, value] : filter.metadata) {
-    sql += " AND EXISTS (SELECT 1 FROM sandbox_metadata WHERE sandbox_id = id AND key = " +
-           query.bind(key);
-    sql += " AND value = " + query.bind(value) + ")";
+    where.sql += " AND EXISTS (SELECT 1 FROM sandbox_metadata WHERE sandbox_id = id AND key = " +
+                 where.bind(key);
+    where.sql += " AND value = " + where.bind(value) + ")";
   }
-  return query;
+  return where;
 }
 
 }  // namespace
@@ -233,31 +224,29 @@ void saveSandbox(Transaction& transaction, const Sandbox& sandbox) {
 }
 
 std::optional<Sandbox> findSandbox(Transaction& transaction, const std::string& id) {
-  auto found = selectSandboxes(transaction, "id = $1", {id});
-  return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+  return firstOf(selectSandboxes(transaction, "id = $1", {id}));
 }
 
 std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
                                    const SandboxFilter& filter, const std::string& after,
                                    size_t limit) {
-  Query query = queryFor(organizationId, filter);
-  if (!after.empty()) query.sql += " AND id < " + query.bind(after);
-  query.sql += " ORDER BY id DESC LIMIT " + query.bind(static_cast<int64_t>(limit));
-  return selectSandboxes(transaction, query.sql, query.parameters);
+  Conditions where = conditionsFor(organizationId, filter);
+  where.page(after, limit);
+  return selectSandboxes(transaction, where.sql, where.parameters);
 }
 
 std::vector<Sandbox> listSandboxes(Transaction& transaction, const std::string& organizationId,
                                    const SandboxFilter& filter, const StartOrder& order) {
-  Query query = queryFor(organizationId, filter);
+  Conditions where = conditionsFor(organizationId, filter);
   if (order.after) {
-    const std::string time = query.bind(order.after->first);
-    query.sql += fmt::format(" AND (started_at, id) {} ({}, {})", order.ascending ? '>' : '<', time,
-                             query.bind(order.after->second));
+    const std::string time = where.bind(order.after->first);
+    where.sql += fmt::format(" AND (started_at, id) {} ({}, {})", order.ascending ? '>' : '<', time,
+                             where.bind(order.after->second));
   }
-  query.sql +=
+  where.sql +=
       fmt::format(" ORDER BY started_at {0}, id {0} LIMIT {1}", order.ascending ? "ASC" : "DESC",
-                  query.bind(static_cast<int64_t>(order.limit)));
-  return selectSandboxes(transaction, query.sql, query.parameters);
+                  where.bind(static_cast<int64_t>(order.limit)));
+  return selectSandboxes(transaction, where.sql, where.parameters);
 }
 
 std::vector<Sandbox> undeletedSandboxes(Transaction& transaction) {

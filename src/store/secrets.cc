@@ -1,6 +1,7 @@
 #include "store/secrets.h"
 
 #include "base/json.h"
+#include "store/rows.h"
 
 namespace sandlot::store {
 namespace {
@@ -110,14 +111,10 @@ int64_t countReferences(Transaction& transaction, const std::string& organizatio
 
 std::vector<std::string> sandboxesMentioning(Transaction& transaction,
                                              const CredentialReference& reference) {
-  std::vector<std::string> ids;
-  for (const Row& row :
-       transaction.run("SELECT id FROM sandboxes "
-                       "WHERE organization_id = $1 AND state <> 'deleted' AND document LIKE $2",
-                       {reference.organizationId, "%" + reference.id + "%"})) {
-    ids.push_back(row[0].text());
-  }
-  return ids;
+  return firstColumn(
+      transaction.run("SELECT id FROM sandboxes "
+                      "WHERE organization_id = $1 AND state <> 'deleted' AND document LIKE $2",
+                      {reference.organizationId, "%" + reference.id + "%"}));
 }
 
 void deleteReference(Transaction& transaction, const std::string& id) {

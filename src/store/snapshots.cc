@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "store/conditions.h"
 #include "store/document.h"
+#include "store/rows.h"
 
 namespace sandlot::store {
 namespace {
@@ -37,12 +39,6 @@ Snapshot snapshotFromRow(const Row& row) {
           .createdAt = getTime(document, "created_at").value()};
 }
 
-std::set<std::string> firstColumn(const std::vector<Row>& rows) {
-  std::set<std::string> texts;
-  for (const Row& row : rows) texts.insert(row[0].text());
-  return texts;
-}
-
 }  // namespace
 
 void insertSnapshot(Transaction& transaction, const Snapshot& snapshot) {
@@ -59,30 +55,27 @@ void deleteSnapshot(Transaction& transaction, const std::string& id) {
 std::vector<Snapshot> listSnapshots(Transaction& transaction, const SnapshotFilter& filter) {
   std::vector<std::string_view> tiers;
   for (const Tier tier : filter.tiers) tiers.push_back(kTierNames[tier]);
-  std::string sql = fmt::format(
-      "SELECT id, organization_id, sandbox_id, name, tier, template_digest, document "
-      "FROM snapshots WHERE organization_id = $1 AND tier IN ('{}')",
-      fmt::join(tiers, "', '"));
-  Row parameters{filter.organizationId};
-  const auto add = [&](fmt::format_string<size_t> clause, Value value) {
-    parameters.push_back(std::move(value));
-    sql += fmt::format(clause, parameters.size());
-  };
-  if (filter.id) add(" AND id = ${}", filter.id);
-  if (filter.sandboxId) add(" AND sandbox_id = ${}", filter.sandboxId);
-  if (filter.name) add(" AND lower(name) = ${}", lowerCase(*filter.name));
-  if (!filter.after.empty()) add(" AND id < ${}", filter.after);
-  add(" ORDER BY id DESC LIMIT ${}", static_cast<int64_t>(filter.limit));
+  Conditions where{fmt::format("tier IN ('{}')", fmt::join(tiers, "', '"))};
+  where.add("organization_id = {}", filter.organizationId);
+  where.add("id = {}", filter.id);
+  where.add("sandbox_id = {}", filter.sandboxId);
+  if (filter.name) where.add("lower(name) = {}", lowerCase(*filter.name));
+  where.page(filter.after, filter.limit);
 
+  const std::string sql =
+      "SELECT id, organization_id, sandbox_id, name, tier, template_digest, document "
+      "FROM snapshots WHERE " +
+      where.sql;
   std::vector<Snapshot> snapshots;
-  for (const Row& row : transaction.run(sql, parameters)) snapshots.push_back(snapshotFromRow(row));
+  for (const Row& row : transaction.run(sql, where.parameters)) {
+    snapshots.push_back(snapshotFromRow(row));
+  }
   return snapshots;
 }
 
 std::optional<Snapshot> newestSnapshot(Transaction& transaction, SnapshotFilter filter) {
   filter.limit = 1;
-  auto found = listSnapshots(transaction, filter);
-  return found.empty() ? std::nullopt : std::optional(std::move(found[0]));
+  return firstOf(listSnapshots(transaction, filter));
 }
 
 size_t countSnapshots(Transaction& transaction, const std::string& organizationId, Tier tier) {
@@ -93,7 +86,7 @@ size_t countSnapshots(Transaction& transaction, const std::string& organizationI
 }
 
 std::set<std::string> snapshotIds(Transaction& transaction) {
-  return firstColumn(transaction.run("SELECT id FROM snapshots"));
+  return firstColumnAsSet(transaction.run("SELECT id FROM snapshots"));
 }
 
 }  // namespace sandlot::store

@@ -4,24 +4,19 @@
 
 #include <set>
 
+#include "store/rows.h"
+
 namespace sandlot::store {
 namespace {
-
-std::vector<std::string> namesFrom(Transaction& transaction, const std::string& sql,
-                                   const Row& parameters) {
-  std::vector<std::string> names;
-  for (const Row& row : transaction.run(sql, parameters)) names.push_back(row[0].text());
-  return names;
-}
 
 void readAfterItsParents(Transaction& transaction, const std::string& name,
                          std::set<std::string>& seen, std::vector<Table>& tables) {
   if (!seen.insert(name).second) return;
   for (const std::string& parent :
-       namesFrom(transaction, "SELECT \"table\" FROM pragma_foreign_key_list($1)", {name})) {
+       firstColumn(transaction.run("SELECT \"table\" FROM pragma_foreign_key_list($1)", {name}))) {
     readAfterItsParents(transaction, parent, seen, tables);
   }
-  Table table{name, namesFrom(transaction, "SELECT name FROM pragma_table_info($1)", {name})};
+  Table table{name, firstColumn(transaction.run("SELECT name FROM pragma_table_info($1)", {name}))};
   table.rows = transaction.run(
       fmt::format("SELECT {} FROM {} ORDER BY rowid", fmt::join(table.columns, ", "), name));
   tables.push_back(std::move(table));
@@ -32,9 +27,8 @@ void readAfterItsParents(Transaction& transaction, const std::string& name,
 std::vector<Table> readAllTables(Transaction& transaction) {
   std::set<std::string> seen;
   std::vector<Table> tables;
-  for (const std::string& name : namesFrom(
-           transaction,
-           "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'", {})) {
+  for (const std::string& name : firstColumn(transaction.run(
+           "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"))) {
     readAfterItsParents(transaction, name, seen, tables);
   }
   return tables;

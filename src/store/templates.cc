@@ -1,5 +1,7 @@
 #include "store/templates.h"
 
+#include "store/rows.h"
+
 namespace sandlot::store {
 namespace {
 
@@ -44,14 +46,10 @@ std::optional<Template> findTemplate(Transaction& transaction, const TemplateKey
 
 std::vector<std::string> templateNames(Transaction& transaction, const std::string& organizationId,
                                        const std::string& after, size_t limit) {
-  std::vector<std::string> names;
-  for (const Row& row :
-       transaction.run("SELECT DISTINCT name FROM templates WHERE organization_id IN ('', $1) "
-                       "AND name > $2 ORDER BY name LIMIT $3",
-                       {organizationId, after, static_cast<int64_t>(limit)})) {
-    names.push_back(row[0].text());
-  }
-  return names;
+  return firstColumn(
+      transaction.run("SELECT DISTINCT name FROM templates WHERE organization_id IN ('', $1) "
+                      "AND name > $2 ORDER BY name LIMIT $3",
+                      {organizationId, after, static_cast<int64_t>(limit)}));
 }
 
 int64_t countTemplates(Transaction& transaction, const std::string& organizationId) {

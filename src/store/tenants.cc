@@ -3,15 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "store/rows.h"
 
 namespace sandlot::store {
 namespace {
-
-template <typename Record>
-std::optional<Record> firstTenantRecord(std::vector<Record> found) {
-  if (found.empty()) return std::nullopt;
-  return std::move(found.front());
-}
 
 std::optional<int64_t> quotaLimitIn(const Value& column) {
   return column.isNull() ? std::nullopt : std::optional(column.number());
@@ -79,11 +74,11 @@ void saveOrganization(Transaction& transaction, const Organization& organization
 }
 
 std::optional<Organization> findOrganization(Transaction& transaction, const std::string& id) {
-  return firstTenantRecord(selectOrganizations(transaction, "id = $1", {id}));
+  return firstOf(selectOrganizations(transaction, "id = $1", {id}));
 }
 
 std::optional<Organization> findManagingOrganization(Transaction& transaction) {
-  return firstTenantRecord(selectOrganizations(transaction, "managing = 1", {}));
+  return firstOf(selectOrganizations(transaction, "managing = 1", {}));
 }
 
 std::vector<Organization> listOrganizations(Transaction& transaction, const std::string& after,
@@ -126,7 +121,7 @@ void saveUser(Transaction& transaction, const User& user) {
 }
 
 std::optional<User> findUser(Transaction& transaction, const std::string& id) {
-  return firstTenantRecord(selectUsers(transaction, "id = $1", {id}));
+  return firstOf(selectUsers(transaction, "id = $1", {id}));
 }
 
 std::optional<User> findUserForLogin(Transaction& transaction, const std::string& email,
@@ -138,8 +133,7 @@ std::optional<User> findUserForLogin(Transaction& transaction, const std::string
         " AND organization_id IN (SELECT id FROM organizations WHERE id = $2 OR name = $2)";
     parameters.emplace_back(organization);
   }
-  return firstTenantRecord(
-      selectUsers(transaction, condition + " ORDER BY id LIMIT 1", parameters));
+  return firstOf(selectUsers(transaction, condition + " ORDER BY id LIMIT 1", parameters));
 }
 
 std::vector<User> listUsers(Transaction& transaction, const std::string& organizationId,

@@ -1,5 +1,7 @@
 #include "store/depot/files.h"
 
+#include "store/rows.h"
+
 namespace sandlot::store {
 namespace {
 
@@ -15,12 +17,6 @@ std::vector<StoredFile> storedFilesFrom(const std::vector<Row>& rows) {
     files.push_back({row[0].text(), row[1].text(), static_cast<uint64_t>(row[2].number())});
   }
   return files;
-}
-
-std::set<std::string> firstColumnOf(const std::vector<Row>& rows) {
-  std::set<std::string> texts;
-  for (const Row& row : rows) texts.insert(row[0].text());
-  return texts;
 }
 
 void saveFileOwner(Transaction& transaction, const std::string& owner, const std::string& name,
@@ -40,14 +36,12 @@ bool addStoredFile(Transaction& transaction, const StoredFile& file) {
 }
 
 std::optional<StoredFile> findStoredFile(Transaction& transaction, const std::string& name) {
-  const auto files = storedFilesFrom(
-      transaction.run("SELECT " + kFileColumns + " FROM stored_files WHERE name = $1", {name}));
-  if (files.empty()) return std::nullopt;
-  return files.front();
+  return firstOf(storedFilesFrom(
+      transaction.run("SELECT " + kFileColumns + " FROM stored_files WHERE name = $1", {name})));
 }
 
 std::set<std::string> storedObjectKeys(Transaction& transaction) {
-  return firstColumnOf(transaction.run("SELECT object_key FROM stored_files"));
+  return firstColumnAsSet(transaction.run("SELECT object_key FROM stored_files"));
 }
 
 // The upload is one more owner, whose claim is dated at its deadline.
@@ -109,7 +103,7 @@ std::vector<StoredFile> purgeFileOwners(Transaction& transaction, Time claimedBe
 }
 
 std::set<std::string> snapshotAndArchiveIds(Transaction& transaction) {
-  return firstColumnOf(
+  return firstColumnAsSet(
       transaction.run("SELECT id FROM snapshots UNION ALL SELECT archive_id FROM sandboxes "
                       "WHERE archive_id IS NOT NULL AND state <> 'deleted'"));
 }

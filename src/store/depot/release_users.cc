@@ -1,5 +1,7 @@
 #include "store/depot/release_users.h"
 
+#include "store/rows.h"
+
 namespace sandlot::store {
 
 void noteReleaseUse(Transaction& transaction, const std::string& nodeId, const std::string& digest,
@@ -25,20 +27,12 @@ std::set<std::string> releasesInUse(Transaction& transaction, Time graceBegan) {
       "DELETE FROM release_users WHERE node_id IN (SELECT id FROM nodes WHERE mode = 'terminated') "
       "OR (noted_at < $1 AND node_id NOT IN (SELECT id FROM nodes))",
       {graceBegan});
-  std::set<std::string> digests;
-  for (const Row& row : transaction.run("SELECT DISTINCT digest FROM release_users")) {
-    digests.insert(row[0].text());
-  }
-  return digests;
+  return firstColumnAsSet(transaction.run("SELECT DISTINCT digest FROM release_users"));
 }
 
 std::vector<std::string> ownersOfRelease(Transaction& transaction, const std::string& digest) {
-  std::vector<std::string> ids;
-  for (const Row& row : transaction.run(
-           "SELECT node_id FROM release_users WHERE digest = $1 AND is_own = 1", {digest})) {
-    ids.push_back(row[0].text());
-  }
-  return ids;
+  return firstColumn(transaction.run(
+      "SELECT node_id FROM release_users WHERE digest = $1 AND is_own = 1", {digest}));
 }
 
 }  // namespace sandlot::store
