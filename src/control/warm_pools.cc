@@ -9,7 +9,7 @@
 #include "control/fleet/fleet.h"
 #include "control/pools/shares.h"
 #include "control/templates.h"
-#include "store/declared_pools.h"
+#include "store/warm_pools.h"
 
 namespace sandlot::control {
 namespace {

@@ -1,6 +1,5 @@
 #include "store/builds.h"
 #include "store/census.h"
-#include "store/declared_pools.h"
 #include "store/idempotency.h"
 #include "store/nodes.h"
 #include "store/operations.h"
@@ -11,6 +10,7 @@
 #include "store/sessions.h"
 #include "store/snapshots.h"
 #include "store/test_support.h"
+#include "store/warm_pools.h"
 
 namespace sandlot::store {
 namespace {
