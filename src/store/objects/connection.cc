@@ -9,6 +9,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "store/objects/xml.h"
 
 namespace sandlot::store {
 namespace {
@@ -21,23 +22,6 @@ constexpr Duration kQuickSilence = 2s;
 constexpr Duration kKeepTryingFor = 5s;
 constexpr Duration kFirstPause = 100ms;
 constexpr size_t kLargestAnswer = 16 << 20;
-
-void requireSetting(bool isValid, std::string_view name, std::string_view value,
-                    std::string_view rule) {
-  if (isValid) return;
-  throw Error(Code::InvalidRequest, fmt::format("[s3] {} cannot be {}; {}", name, value, rule));
-}
-
-bool hasOnly(std::string_view text, std::string_view marks) {
-  return lowerCase(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789" +
-                                           std::string(marks)) == std::string::npos;
-}
-
-std::string_view withoutSlashes(std::string_view text) {
-  while (text.starts_with('/')) text.remove_prefix(1);
-  while (text.ends_with('/')) text.remove_suffix(1);
-  return text;
-}
 
 void* newCurlHandle() {
   [[maybe_unused]] static const CURLcode initialized = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -70,42 +54,6 @@ std::string_view remedyFor(long status, std::string_view code) {
 }
 
 }  // namespace
-
-Bucket::Bucket(const S3Options& given) : options(given) {
-  requireSetting(!given.bucket.empty() && hasOnly(given.bucket, "._-"), "bucket",
-                 quote(given.bucket), "give the bucket's name alone");
-  requireSetting(!given.region.empty() && hasOnly(given.region, "_-"), "region",
-                 quote(given.region), "give one such as us-east-1");
-  options.prefix = withoutSlashes(given.prefix);
-  const auto isFolder = [](std::string_view part) { return !part.empty() && part[0] != '.'; };
-  requireSetting(
-      options.prefix.empty() || (hasOnly(options.prefix, "._-/") &&
-                                 std::ranges::all_of(split(options.prefix, '/'), isFolder)),
-      "prefix", quote(given.prefix),
-      "use names of letters, digits, '.', '_' and '-' that begin with no '.', and '/' "
-      "between them");
-  if (!options.prefix.empty()) options.prefix += '/';
-
-  path = "/" + given.bucket + "/";
-  if (given.endpoint.empty()) {
-    host = fmt::format("s3.{}.amazonaws.com", given.region);
-    if (given.region.starts_with("cn-")) host += ".cn";
-    // AWS's certificates do not cover a name with dots.
-    if (hasOnly(given.bucket, "-")) {
-      host.insert(0, given.bucket + ".");
-      path = "/";
-    }
-    origin = "https://" + host;
-    return;
-  }
-  origin = lowerCase(withoutSlashes(given.endpoint));
-  if (origin.starts_with("http://") || origin.starts_with("https://")) {
-    host = origin.substr(origin.find("//") + 2);
-  }
-  // It is not quoted, since it may hold a password.
-  requireSetting(!host.empty() && hasOnly(host, "._-:[]"), "endpoint", "that",
-                 "give http:// or https://, a host and perhaps a port, and nothing more");
-}
 
 // What libcurl's callbacks share. No exception may pass through libcurl.
 struct S3Connection::Transfer {
@@ -284,34 +232,6 @@ std::optional<Error> S3Connection::failureOf(const S3Request& request,
       Code::FailedPrecondition,
       fmt::format("the object store at {} answered {} for the bucket {}; {}", bucket_.origin,
                   answer, bucket_.options.bucket, remedyFor(status, code)));
-}
-
-std::vector<std::string_view> xmlElements(std::string_view xml, std::string_view name) {
-  const std::string open = fmt::format("<{}>", name);
-  const std::string close = fmt::format("</{}>", name);
-  std::vector<std::string_view> found;
-  for (size_t start = xml.find(open); start != std::string_view::npos; start = xml.find(open)) {
-    xml.remove_prefix(start + open.size());
-    found.push_back(xml.substr(0, xml.find(close)));
-  }
-  return found;
-}
-
-std::string xmlText(std::string_view xml, std::string_view name) {
-  static constexpr std::pair<std::string_view, char> kEntities[] = {
-      {"&amp;", '&'}, {"&lt;", '<'},    {"&gt;", '>'},  {"&quot;", '"'},
-      {"&#34;", '"'}, {"&apos;", '\''}, {"&#39;", '\''}};
-  const auto elements = xmlElements(xml, name);
-  std::string text;
-  for (std::string_view rest = elements.empty() ? std::string_view() : elements[0];
-       !rest.empty();) {
-    const auto* entity = std::ranges::find_if(
-        kEntities, [&](const auto& known) { return rest.starts_with(known.first); });
-    const bool isEntity = entity != std::end(kEntities);
-    text += isEntity ? entity->second : rest[0];
-    rest.remove_prefix(isEntity ? entity->first.size() : 1);
-  }
-  return text;
 }
 
 }  // namespace sandlot::store

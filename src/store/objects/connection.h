@@ -1,20 +1,10 @@
 #pragma once
 
+#include "store/objects/bucket.h"
 #include "store/objects/format.h"
-#include "store/objects/objects.h"
 #include "store/objects/signing.h"
 
 namespace sandlot::store {
-
-// S3Options, checked and worked out.
-struct Bucket {
-  explicit Bucket(const S3Options& given);
-
-  S3Options options;   // Its prefix is empty or ends in '/'.
-  std::string origin;  // "https://host:port"
-  std::string host;
-  std::string path;  // Ends in '/'.
-};
 
 struct S3Response {
   long status = 0;
@@ -43,10 +33,5 @@ class S3Connection {
   const Bucket& bucket_;
   std::unique_ptr<void, void (*)(void*)> handle_;
 };
-
-// What is inside each element of that name. S3's answers need no more of XML than these two.
-std::vector<std::string_view> xmlElements(std::string_view xml, std::string_view name);
-// The first one's text, or an empty one.
-std::string xmlText(std::string_view xml, std::string_view name);
 
 }  // namespace sandlot::store

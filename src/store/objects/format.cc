@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <boost/endian/conversion.hpp>
 
 #include "base/error.h"
 
@@ -18,18 +19,12 @@ constexpr uint64_t kLargestFile = uint64_t{1} << 43;
 
 std::string littleEndian(uint64_t number) {
   std::string bytes(kNumberBytes, '\0');
-  for (size_t index = 0; index < kNumberBytes; ++index) {
-    bytes[index] = static_cast<char>(number >> (8 * index));
-  }
+  boost::endian::store_little_u64(reinterpret_cast<unsigned char*>(bytes.data()), number);
   return bytes;
 }
 
 uint64_t numberAt(std::string_view bytes, size_t offset) {
-  uint64_t number = 0;
-  for (size_t index = 0; index < kNumberBytes; ++index) {
-    number |= uint64_t{static_cast<unsigned char>(bytes[offset + index])} << (8 * index);
-  }
-  return number;
+  return boost::endian::load_little_u64(reinterpret_cast<const unsigned char*>(&bytes[offset]));
 }
 
 // Moves bytes over until `target` has `size` of them. False if there were too few.

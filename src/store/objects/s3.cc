@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "store/objects/connection.h"
 #include "store/objects/objects.h"
+#include "store/objects/xml.h"
 
 namespace sandlot::store {
 namespace {

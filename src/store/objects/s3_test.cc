@@ -9,6 +9,7 @@
 #include "base/scratch_folder.h"
 #include "store/objects/connection.h"
 #include "store/objects/test_proxy.h"
+#include "store/objects/xml.h"
 
 namespace sandlot::store {
 namespace {
