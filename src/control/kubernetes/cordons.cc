@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "control/fleet/fleet.h"
+#include "control/kubernetes/backoff.h"
 #include "control/kubernetes/reconcilers.h"
 
 namespace sandlot::control::kubernetes {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "control/kubernetes/backoff.h"
+
 namespace sandlot::control::kubernetes {
 namespace {
 

@@ -1,9 +1,8 @@
 #include "control/kubernetes/peer.h"
 
-#include <algorithm>
+#include <fmt/format.h>
 
 #include "base/defer.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "base/watchdog.h"
 #include "http/tcp.h"
@@ -14,8 +13,6 @@ namespace {
 
 constexpr size_t kMaxAnswerBytes = 128 << 20;
 constexpr Duration kHandshakePatience = 10s;
-constexpr Duration kShortestBackoff = 500ms;
-constexpr Duration kLongestBackoff = 15s;
 
 // A request under way. It outlives a caller that has given up on it.
 struct Flight {
@@ -173,31 +170,6 @@ std::string textAt(const json::value& object, std::string_view pointer) {
 int64_t numberAt(const json::value& object, std::string_view pointer) {
   const int64_t* number = valueAt(object, pointer).if_int64();
   return number != nullptr ? *number : 0;
-}
-
-Task<> rest(Duration duration, std::stop_token stop) {
-  Signal stopped;
-  const std::stop_callback wake(stop, [&] { stopped.notify(); });
-  if (!stop.stop_requested()) co_await stopped.wait(after(duration));
-}
-
-void Backoff::complain(const Error& error) {
-  if (lastCause_ != error.what()) log::warning("cannot {}: {}", action_, error.what());
-  lastCause_ = error.what();
-}
-
-Task<> Backoff::waitAfter(Error error, std::stop_token stop) {
-  if (stop.stop_requested()) co_return;
-  complain(error);
-  delay_ = std::clamp(2 * delay_, kShortestBackoff, kLongestBackoff);
-  // An API server that sheds load says how many seconds to stay away.
-  const Duration asked = 1s * parseNumber<uint8_t>(error.detail("retry_after")).value_or(0);
-  co_await rest(std::max(delay_, asked), stop);
-}
-
-void Backoff::reset() {
-  lastCause_.clear();
-  delay_ = {};
 }
 
 }  // namespace sandlot::control::kubernetes

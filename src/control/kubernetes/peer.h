@@ -55,22 +55,4 @@ int64_t numberAt(const json::value& object, std::string_view pointer);
 // Null if nothing is.
 const json::value& valueAt(const json::value& object, std::string_view pointer);
 
-// Sleeps, unless it is stopped.
-Task<> rest(Duration duration, std::stop_token stop);
-
-// Spaces out the tries of something that fails, and logs each new cause once.
-class Backoff {
- public:
-  explicit Backoff(std::string action) : action_(std::move(action)) {}
-
-  void complain(const Error& error);
-  Task<> waitAfter(Error error, std::stop_token stop);
-  void reset();
-
- private:
-  std::string action_;
-  std::string lastCause_;
-  Duration delay_{};
-};
-
 }  // namespace sandlot::control::kubernetes

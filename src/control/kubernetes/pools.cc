@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "control/kubernetes/backoff.h"
 #include "control/kubernetes/reconcilers.h"
 #include "control/warm_pools.h"
 

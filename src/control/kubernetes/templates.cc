@@ -9,6 +9,7 @@
 
 #include <set>
 
+#include "control/kubernetes/backoff.h"
 #include "control/kubernetes/reconcilers.h"
 
 namespace sandlot::control::kubernetes {
