@@ -6,9 +6,9 @@
 #include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
+#include "control/fleet/drain.h"
 #include "control/fleet/holdings.h"
 #include "control/fleet/moves.h"
-#include "control/lifecycle/changes.h"
 #include "control/lifecycle/runner.h"
 #include "control/sessions/sessions.h"
 #include "store/placements.h"
@@ -22,10 +22,8 @@ constexpr int kRenewalsPerLease = 5;
 // once a second.
 constexpr Duration kLeastReportGap = 100ms;
 constexpr Duration kLongestReportGap = 1s;
-// A failed move pauses its sandbox for a while, so it is not tried again at once.
-constexpr Duration kChoreRetry = 5s;
+constexpr Duration kStopRetry = 5s;
 constexpr Duration kStopPatience = 15min;
-constexpr size_t kMovesAtOnce = 4;
 constexpr Duration kKeepLostNodes = 7 * 24h;
 
 // It blocks.
@@ -49,7 +47,8 @@ class FleetMember final : public Member {
         lease_(options.lease),
         self_{.id = id, .name = options.name, .report = node.report()},
         moves_(database, fleet, node, runner_, self_),
-        holdings_(database, node, runner_, id) {
+        holdings_(database, node, runner_, id),
+        drain_(runner_, moves_, self_) {
     runner_.joinFleet(moves_);
     moves_.noteChange = [this] { ringAll(); };
     moves_.noteDoubt = [this] { reviewSoon(); };
@@ -76,7 +75,7 @@ class FleetMember final : public Member {
     });
     spawn(keepLease());
     spawn(sweepNowAndThen());
-    spawn(stowAndDrain());
+    spawn(drain_.run());
   }
 
   Task<bool> holds(std::string sandboxId, int64_t epoch) override {
@@ -109,20 +108,20 @@ class FleetMember final : public Member {
   Task<> putAllAway() {
     const Deadline giveUpAt = after(kStopPatience);
     while (true) {
-      if (hasJoined_) co_await moveAllOut();
+      if (hasJoined_) co_await drain_.moveAllOut();
       auto failure = co_await attempt(sandboxes_.shutDown(false));
-      if (!failure) failure = co_await attempt(stowAll());
+      if (!failure) failure = co_await attempt(drain_.stowAll());
       if (!failure) co_return;
       if (failure->code() != Code::ServiceUnavailable || after(0s) >= giveUpAt)
         throw Error(*failure);
       log::warning("the node cannot stop yet: {}", failure->what());
-      co_await sleepFor(kChoreRetry);
+      co_await sleepFor(kStopRetry);
     }
   }
 
   void ringAll() {
     reportBell_.ring();
-    choreBell_.ring();
+    drain_.wake();
   }
 
   Task<> hear(std::string payload) {
@@ -169,7 +168,7 @@ class FleetMember final : public Member {
         isFailing = failure.has_value();
         if (self_.mode != before) {
           log::info("this node is now {}", store::kNodeModeNames[self_.mode]);
-          choreBell_.ring();
+          drain_.wake();
         }
         co_await sleepFor(isFailing ? kLongestReportGap : kLeastReportGap);
       }
@@ -221,59 +220,6 @@ class FleetMember final : public Member {
         [](store::Transaction& transaction) { store::purgeNodes(transaction, kKeepLostNodes); });
   }
 
-  Task<> stowAndDrain() {
-    while (!isStopping_) {
-      if (self_.mode == store::NodeMode::Draining) co_await moveAllOut();
-      co_await attempt(stowAll());
-      if (std::exchange(hasFailed_, false)) co_await sleepFor(kChoreRetry);
-      co_await choreBell_.wait(after(kChoreRetry));
-    }
-  }
-
-  // A suspend makes its own archive. Other ways to come to rest do not wait for one.
-  Task<> stowAll() {
-    for (const auto& entry : runner_.entries()) {
-      if (!needsStowing(*entry)) continue;
-      const auto lock = co_await entry->changing.lock();
-      if (!needsStowing(*entry)) continue;
-      const auto failure = co_await attempt(moves_.stow(*entry));
-      if (!failure) co_await runner_.saveForSure(entry);
-      if (failure) noteFailure(*entry, "is not yet in the object store", *failure);
-      if (failure && failure->code() == Code::ServiceUnavailable) throw Error(*failure);
-    }
-  }
-
-  static bool needsStowing(const Entry& entry) {
-    return !entry.isGone && entry.queue.empty() && isAtRest(entry.record.state) &&
-           !entry.record.isStowed();
-  }
-
-  Task<> moveAllOut() {
-    const auto lock = co_await draining_.lock();
-    std::vector<std::shared_ptr<Entry>> left = runner_.entries();
-    // They are taken from the end, and those with a VM have the most to lose.
-    std::ranges::partition(left, [](const auto& entry) { return isAtRest(entry->record.state); });
-    std::vector<Task<>> movers;
-    for (size_t count = 0; count < kMovesAtOnce; ++count) movers.push_back(moveOneByOne(left));
-    co_await allOf(std::move(movers));
-  }
-
-  Task<> moveOneByOne(std::vector<std::shared_ptr<Entry>>& left) {
-    while (!left.empty() && (isStopping_ || self_.mode == store::NodeMode::Draining)) {
-      const auto entry = std::move(left.back());
-      left.pop_back();
-      const auto failure = co_await attempt(moves_.moveOut(entry));
-      if (!failure) continue;
-      noteFailure(*entry, "has not moved", *failure);
-      reviewSoon();
-    }
-  }
-
-  void noteFailure(const Entry& entry, std::string_view what, const Error& error) {
-    log::warning("{} {}: {}", entry.record.id, what, error.what());
-    hasFailed_ = true;
-  }
-
   store::Database& database_;
   Fleet& fleet_;
   node::Node& node_;
@@ -283,17 +229,15 @@ class FleetMember final : public Member {
   store::Node self_;  // As the database last had it.
   Moves moves_;
   Holdings holdings_;
+  Drain drain_;
 
   Deadline leasedSince_;
   Deadline leasedUntil_;
   Bell reportBell_;
   Bell sweepBell_;
-  Bell choreBell_;
-  Mutex draining_;
   bool hasJoined_ = false;
   bool mustRenew_ = false;
   bool mustReview_ = false;
-  bool hasFailed_ = false;
   bool isStopping_ = false;
   bool hasLeft_ = false;
 };
