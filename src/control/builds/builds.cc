@@ -57,13 +57,14 @@ Entries entriesOf(const std::optional<json::value>& document) {
 
 std::string logKey(const std::string& id) { return std::string(kBuildLogPrefix) + id; }
 
-BuildLogPage pageOf(const Entries& entries, size_t offset, size_t limit, bool ended) {
+}  // namespace
+
+BuildLogPage logPageOf(const std::vector<BuildLogEntry>& entries, size_t offset, size_t limit,
+                       bool ended) {
   const auto rest = std::span(entries).subspan(std::min(offset, entries.size()));
   const auto page = rest.first(std::min(limit, rest.size()));
   return {{page.begin(), page.end()}, ended && page.size() == rest.size()};
 }
-
-}  // namespace
 
 struct Builds::Running {
   enum class Phase { Waiting, Building, Publishing, Ended };
@@ -140,7 +141,7 @@ Task<BuildLogPage> Builds::log(std::string id, size_t offset, size_t limit, Dead
     if (!document && depot_ != nullptr) shared = co_await depot_->objects().read(logKey(id));
     co_return co_await offload([&] {
       if (shared) document = json::parse(*shared);
-      return pageOf(entriesOf(document), offset, limit, true);
+      return logPageOf(entriesOf(document), offset, limit, true);
     });
   }
   const auto build = found->second;
@@ -148,7 +149,7 @@ Task<BuildLogPage> Builds::log(std::string id, size_t offset, size_t limit, Dead
   for (bool inTime = true; inTime && !ended() && build->log->entries().size() <= offset;) {
     inTime = co_await build->log->changed().wait(deadline);
   }
-  co_return pageOf(build->log->entries(), offset, limit, ended());
+  co_return logPageOf(build->log->entries(), offset, limit, ended());
 }
 
 Task<> Builds::shareLog(std::string id) {

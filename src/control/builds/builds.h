@@ -55,6 +55,10 @@ struct BuildLogPage {
   bool complete = false;  // The build has ended, and no entry follows these.
 };
 
+// At most `limit` of the entries, after the first `offset`. `ended` is said of their build.
+BuildLogPage logPageOf(const std::vector<BuildLogEntry>& entries, size_t offset, size_t limit,
+                       bool ended);
+
 // Runs builds and keeps their logs. It keeps no other record, and checks no caller's right to an
 // id. A build does not outlive its server: one that a record calls unfinished at a start has
 // failed.
