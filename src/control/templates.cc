@@ -7,6 +7,7 @@
 #include "control/catalog/lookup.h"
 #include "image/built_in.h"
 #include "image/library_files.h"
+#include "node/base_snapshots.h"
 #include "store/depot/bundles.h"
 
 namespace sandlot::control {
@@ -77,7 +78,7 @@ Template withVariants(store::Transaction& transaction, const store::Template& re
     TemplateVariant& variant = result.variants.emplace_back(variantOf(result.name, release));
     if (!isFleet) continue;
     for (const json::value& document : store::bundlesOfRelease(transaction, release.digest)) {
-      variant.snapshots.push_back(describeSnapshot(image::bundleFromJson(document)));
+      variant.snapshots.push_back(node::describeSnapshot(image::bundleFromJson(document)));
     }
   }
   return result;

@@ -36,6 +36,13 @@ class Library {
     size_t blobs = 0;
     size_t cacheEntries = 0;
     uint64_t bytes = 0;
+
+    void add(const Swept& more) {
+      bundles += more.bundles;
+      blobs += more.blobs;
+      cacheEntries += more.cacheEntries;
+      bytes += more.bytes;
+    }
   };
 
   // A blob that is here, and that the depot could give again.

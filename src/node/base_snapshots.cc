@@ -58,6 +58,11 @@ Task<> warmUp(link::Agent agent) {
   }
 }
 
+BaseSnapshotInfo describeSnapshot(const image::Bundle& bundle) {
+  return {vmm::shapeFromJson(bundle.labels.at("shape")), "sha256:" + bundle.blobs.at("memory"),
+          bundle.sizeBytes};
+}
+
 link::Identity identityOf(const SandboxSpec& spec) {
   link::Identity identity{.hostname = "sandbox",
                           .environment = spec.environment,
@@ -127,11 +132,9 @@ Task<std::vector<BaseSnapshotInfo>> BaseSnapshots::list(image::Release release) 
   auto bundles = co_await library_.pinned("snapshot");
   std::vector<BaseSnapshotInfo> found;
   for (image::Bundle& bundle : bundles) {
-    const vmm::Shape shape = vmm::shapeFromJson(bundle.labels.at("shape"));
+    BaseSnapshotInfo snapshot = describeSnapshot(bundle);
     bundle.labels.erase("shape");
-    if (bundle.labels == wanted) {
-      found.push_back({shape, "sha256:" + bundle.blobs.at("memory"), bundle.sizeBytes});
-    }
+    if (bundle.labels == wanted) found.push_back(std::move(snapshot));
   }
   co_return found;
 }

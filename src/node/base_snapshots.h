@@ -84,6 +84,9 @@ class BaseSnapshots {
 // Runs the shells once, so that the caches of the guest and of an emulator hold them.
 Task<> warmUp(link::Agent agent);
 
+// Of a bundle of the kind "snapshot".
+BaseSnapshotInfo describeSnapshot(const image::Bundle& bundle);
+
 // What the agent is told of its sandbox.
 link::Identity identityOf(const SandboxSpec& spec);
 

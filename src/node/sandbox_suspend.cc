@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "image/host_disk.h"
 #include "node/archive/archives.h"
 #include "node/sandbox.h"
@@ -42,12 +42,7 @@ Error notSuspended(const Error& cause) {
 // All that a guest has changed is among the pages that its VMM shares with no file. It blocks.
 uint64_t privateBytesOf(pid_t pid) {
   const std::string status = readFileIfPresent(fmt::format("/proc/{}/status", pid)).value_or("");
-  uint64_t kib = 0;
-  for (const std::string_view field : {"\nRssAnon:", "\nVmSwap:"}) {
-    const size_t at = status.find(field);
-    if (at != std::string::npos) kib += strtoull(&status[at + field.size()], nullptr, 10);
-  }
-  return kib << 10;
+  return (numberFieldOf(status, "RssAnon") + numberFieldOf(status, "VmSwap")) << 10;
 }
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "node/base_snapshots.h"
+
 namespace sandlot::control {
 
 // Each question to the node goes through all snapshots, so it is asked about only one of those that
@@ -22,7 +24,7 @@ Task<SnapshotsByRelease> usableSnapshots(node::Node& node, image::Library& libra
   for (image::Bundle& bundle : bundles) {
     const auto release = others.find(getText(bundle.labels, "release"));
     if (release == others.end()) continue;
-    const node::BaseSnapshotInfo snapshot = describeSnapshot(bundle);
+    const node::BaseSnapshotInfo snapshot = node::describeSnapshot(bundle);
     bundle.labels.erase("release");
     bundle.labels.erase("shape");
     const auto [verdict, isNew] = verdicts.try_emplace(json::serialize(bundle.labels));
@@ -34,11 +36,6 @@ Task<SnapshotsByRelease> usableSnapshots(node::Node& node, image::Library& libra
     if (verdict->second) usable[release->first].push_back(snapshot);
   }
   co_return usable;
-}
-
-node::BaseSnapshotInfo describeSnapshot(const image::Bundle& bundle) {
-  return {vmm::shapeFromJson(bundle.labels.at("shape")), "sha256:" + bundle.blobs.at("memory"),
-          bundle.sizeBytes};
 }
 
 }  // namespace sandlot::control

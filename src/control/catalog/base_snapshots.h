@@ -11,6 +11,4 @@ using SnapshotsByRelease = std::map<std::string, std::vector<node::BaseSnapshotI
 Task<SnapshotsByRelease> usableSnapshots(node::Node& node, image::Library& library,
                                          const std::vector<image::Release>& releases);
 
-node::BaseSnapshotInfo describeSnapshot(const image::Bundle& bundle);
-
 }  // namespace sandlot::control

@@ -88,9 +88,7 @@ Task<Collected> Collector::collect(Time unusedSince, uint64_t cacheBytes) {
   if (const auto surplus = latestSurplus(cached, cacheBytes)) {
     unusedSince = *surplus + Time::duration(1);
     const auto more = co_await library_.sweep(blobs, heldSince, wanted, now() - kKeepInCache);
-    swept.bundles += more.bundles;
-    swept.blobs += more.blobs;
-    swept.bytes += more.bytes;
+    swept.add(more);
   }
   co_return Collected{.releases = survivors.removed, .files = swept};
 }

@@ -20,9 +20,7 @@ Task<Collected> Catalog::collect(bool all, SweepEffort effort) {
   if (depot_ != nullptr) {
     if (collected.releases > 0) effort = std::max(effort, SweepEffort::Prompt);
     const image::Library::Swept swept = co_await sweepObjects(*depot_, effort);
-    collected.files.bundles += swept.bundles;
-    collected.files.blobs += swept.blobs;
-    collected.files.bytes += swept.bytes;
+    collected.files.add(swept);
   }
   if (collected.files.bytes > 0) {
     log::info("collected {} releases and {} MiB of unused files", collected.releases,
