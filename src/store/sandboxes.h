@@ -77,8 +77,8 @@ struct Sandbox {
   std::string message;
 
   std::string templateReference;  // As the client wrote it.
-  std::string templateName;       // The canonical name. With the digest, empty until resolved.
-  std::string templateDigest;
+  std::string templateName;       // The canonical name.
+  std::string templateDigest;     // Empty until its create has resolved the reference.
   RequestedResources requested;
   vmm::Shape shape;
   StringMap environment;

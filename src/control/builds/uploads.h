@@ -17,7 +17,7 @@ class UploadWriter {
  public:
   virtual ~UploadWriter() = default;
 
-  // Past the limit on one upload, or on a tenant's, it throws Code::QuotaExceeded.
+  // Past the limit on a tenant's uploads, it throws Code::QuotaExceeded.
   virtual Task<> write(std::string_view bytes) = 0;
   // Replaces what the key held. A key that is "sha256:" and a digest must be that of the bytes.
   virtual Task<> commit() = 0;

@@ -30,7 +30,7 @@ std::string expandWord(std::string_view word, const Variables& variables, Expans
 // For a word that has no variables.
 std::string unquoteWord(std::string_view word, char escape);
 
-// Likewise for a here-document, where quotes are ordinary characters.
+// As expandWord(), for a here-document, where quotes are ordinary characters.
 std::string expandHeredoc(std::string_view text, const Variables& variables,
                           ExpansionBudget& budget);
 

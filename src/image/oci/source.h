@@ -56,8 +56,6 @@ class Images {
   Task<Image> load(std::string organizationId, fs::path archive, std::string reference,
                    ImageWatch watch);
 
-  const LayerLimits& limits() const { return options_.limits; }
-
  private:
   Task<Bundle> convertOnce(std::string recipe, Library::Maker convert, ImageWatch watch);
 

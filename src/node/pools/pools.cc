@@ -76,8 +76,8 @@ struct Pools::Pool {
   }
 
   // Its room is free at once, and its VM is killed so that its memory soon is too.
-  void drop(std::shared_ptr<Slot>
-                slot) {  // NOLINT(performance-unnecessary-value-param): it leaves `slots`.
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): it leaves `slots`.
+  void drop(std::shared_ptr<Slot> slot) {
     if (const auto& guest = slot->sandbox->guest()) guest->machine().process()->signal(SIGKILL);
     slot->reservation.reset();
     release(slot, Slot::Phase::Dropped);

@@ -22,8 +22,8 @@ constexpr Duration kKeepBundles = 30 * 24h;
 // A part of the bucket, and the records that keep its objects.
 struct Shelf {
   std::string_view prefix;
-  std::set<std::string> (*recorded)(
-      store::Transaction&);  // Whole keys, or what follows the prefix.
+  // Whole keys, or what follows the prefix.
+  std::set<std::string> (*recorded)(store::Transaction&);
 };
 
 constexpr Shelf kShelves[] = {{image::Depot::kPrefix, store::storedObjectKeys},
