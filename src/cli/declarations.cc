@@ -55,9 +55,9 @@ void addFleetOptions(Options& options, ServerFlags& flags) {
 void addSandboxOptions(Options& options, SandboxOptions& sandbox) {
   options.text("-t,--template", "NAME", sandbox.templateName, "The template or snapshot (base)");
   options.text("--name", "NAME", sandbox.name, "A name to find it by");
-  options.number("--vcpu", "N", sandbox.vcpu, "Processors (1)");
-  options.number("--memory", "MIB", sandbox.memoryMib, "Memory (512)");
-  options.number("--disk", "MIB", sandbox.diskMib, "Writable disk (4096)");
+  options.number("--vcpu", "N", sandbox.vcpu, "Processors (the template's; 1 for base)");
+  options.number("--memory", "MIB", sandbox.memoryMib, "Memory (the template's; 512 for base)");
+  options.number("--disk", "MIB", sandbox.diskMib, "Writable disk (the template's; 4096 for base)");
   options.pairs("-e,--env", sandbox.environment, "A variable for all its commands; repeatable");
   options.pairs("--metadata", sandbox.metadata, "A label; repeatable");
 }

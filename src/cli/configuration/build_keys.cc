@@ -46,7 +46,7 @@ Keys buildKeys() {
       "An image's size, counting what later layers delete",
       [](auto& to, auto& value) { to.images.limits.unpackedBytes = value.number(1, 1 << 24) << 20; }}},
     {"images.max_entries", {"`2000000`",
-      "An image's files and folders, counted in the same way",
+      "An image's files and folders, counting what later layers delete",
       [](auto& to, auto& value) { to.images.limits.entries = value.number(1, 100'000'000); }}},
   };
   // clang-format on

@@ -77,10 +77,10 @@ Keys fleetKeys() {
       "The API server",
       [](auto& to, auto& value) { to.kubernetes.url = value.origin(); }}},
     {"kubernetes.token_file", {"The pod's",
-      "A file with the token for it",
+      "A file with the token for the API server",
       [](auto& to, auto& value) { to.kubernetes.tokenFile = value.path(); }}},
     {"kubernetes.ca_file", {"The pod's",
-      "The certificates that it is checked against",
+      "The certificates that the API server is checked against",
       [](auto& to, auto& value) { to.kubernetes.caFile = value.path(); }}},
   };
   // clang-format on

@@ -80,7 +80,7 @@ Keys hostKeys() {
       "is no limit",
       [](auto& to, auto& value) { to.vmm.diskLimits.mibPerSecond = value.number(0, 1 << 20); }}},
     {"vmm.firecracker_disk_iops", {"`50000`",
-      "The same in operations per second",
+      "Operations a second for each writable disk under Firecracker. 0 is no limit",
       [](auto& to, auto& value) { to.vmm.diskLimits.operationsPerSecond = value.number(0, 1 << 30); }}},
     {"capacity.memory_mib", {"The host's memory",
       "The memory that sandboxes may be promised in all",

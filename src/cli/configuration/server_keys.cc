@@ -56,7 +56,7 @@ Keys serverKeys() {
       "The management API's URL behind a balancer, with no path. `sandlot env` prints it",
       [](auto& to, auto& value) { to.publicUrl = value.origin(); }}},
     {"public_data_url", {"The listener's own",
-      "The same for the data plane. Its port is the one that is added to `domain`",
+      "The data plane's URL behind a balancer. Its port is the one that is added to `domain`",
       [](auto& to, auto& value) { to.publicDataUrl = value.origin(); }}},
     {"sessions.attach_token_ttl", {"`5m`",
       "How long an attach token can open its session: a number and `s`, `m`, `h` or `d`",

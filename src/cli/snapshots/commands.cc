@@ -121,7 +121,7 @@ Task<int> removeSnapshots(Api api, Words references) {
 
 void declareOnSandboxes(Commands& line) {
   auto& count = line.keep<int64_t>() = 1;
-  auto fork = line.declare("fork", "Copy a running sandbox and print the copies' ids",
+  auto fork = line.declare("fork", "Copy a sandbox, processes too, and print the copies' ids",
                            "sandlot fork -n 3 work", {"SANDBOX", 1, 1}, [&] {
                              return forkSandbox(line.api(), line.operands[0], count, line.asJson);
                            });
