@@ -10,6 +10,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "base/defer.h"
 #include "base/stream.h"
 #include "base/text.h"
 
@@ -110,7 +111,14 @@ std::shared_ptr<Process> startProgram(const std::vector<std::string>& arguments,
     execv(program->c_str(), argv.data());
     _exit(127);
   }
-  return std::make_shared<Process>(pid, openPidfd(pid));
+  Defer abandon([pid] {
+    kill(pid, SIGKILL);
+    reap(P_PID, pid);
+  });
+  Fd handle = openPidfd(pid);
+  if (!handle) throwSystemError("start a process");
+  abandon.dismiss();
+  return std::make_shared<Process>(pid, std::move(handle));
 }
 
 std::string runTool(const std::vector<std::string>& arguments) {
