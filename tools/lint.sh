@@ -31,10 +31,11 @@ clang_tidy() {
 
 # In a statement with a co_await, g++ 12 destroys some temporaries twice: braced aggregates (default
 # arguments too), lambdas that capture by value, and the results of `?:`. Each must get a name first.
+# Tests are left to AddressSanitizer.
 coroutine_temporaries() {
   local found
   # One file to a run, or clang-query's progress lines would be mixed into its findings.
-  found=$(translation_units | xargs -0r -n 1 -P "$(nproc)" \
+  found=$(translation_units | grep -zvE '_test[.](dir/|cc$)' | xargs -0r -n 1 -P "$(nproc)" \
     clang-query-19 -p "$build/tidy" --extra-arg=-w -f tools/coroutine-temporaries.query 2>&1) || return
   found=${found//0 matches./}
   [[ ! $found =~ [^[:space:]] ]] || { grep . <<<"$found" && false; }
