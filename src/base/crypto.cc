@@ -50,8 +50,8 @@ std::string sha256(std::string_view bytes) {
 
 std::string hmacSha256(std::string_view key, std::string_view bytes) {
   std::string digest(kDigestSize, '\0');
-  require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), asBytes(bytes),
-               bytes.size(), raw(digest), nullptr) != nullptr);
+  require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), asBytes(bytes), bytes.size(),
+               raw(digest), nullptr) != nullptr);
   return digest;
 }
 

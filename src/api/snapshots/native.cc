@@ -179,10 +179,9 @@ void describeSnapshots(const store::Sandbox& sandbox, json::object& record) {
   }
   record["periodic_snapshots"] = nullptr;
   if (const auto& schedule = sandbox.snapshotSchedule) {
-    record["periodic_snapshots"] =
-        json::object{{"interval", secondsText(schedule->interval)},
-                     {"keep", schedule->keep},
-                     {"snapshot_type", typeOf(schedule->withMemory)}};
+    record["periodic_snapshots"] = json::object{{"interval", secondsText(schedule->interval)},
+                                                {"keep", schedule->keep},
+                                                {"snapshot_type", typeOf(schedule->withMemory)}};
   }
 }
 

@@ -41,9 +41,7 @@ Task<Reply> withFileErrors(const Call& call, Task<Reply> (*handler)(const Call&)
 
 std::string readPath(const Field& field) { return field.nonEmptyText(kMaxPathBytes); }
 
-std::string readUser(const Field& body) {
-  return body["user"].textOrEmpty(kMaxUserBytes);
-}
+std::string readUser(const Field& body) { return body["user"].textOrEmpty(kMaxUserBytes); }
 
 Place placeInBody(const Field& body) {
   std::string path = readPath(body["path"]);
