@@ -9,18 +9,18 @@ set_up_linters() {
 
 clang_format() { source_files '*.cc' '*.h' | xargs -0r clang-format-19 "$@"; }
 
-# clang cannot read g++'s precompiled headers, so it gets compile commands of its own. Parsing only
-# the templates that are used saves a third of the time.
+# clang cannot read g++'s precompiled headers, so it gets a build folder of its own, without
+# ccache. Parsing only the templates that are used saves a third of the time.
 configure_for_tidy() {
   configure "$build/tidy" "CMAKE_CXX_COMPILER=$(command -v clang++-19)" SANDLOT_TESTS=ON \
-    CMAKE_DISABLE_PRECOMPILE_HEADERS=ON CMAKE_EXPORT_COMPILE_COMMANDS=ON \
+    CMAKE_DISABLE_PRECOMPILE_HEADERS=OFF CMAKE_CXX_COMPILER_LAUNCHER=env \
     "CMAKE_CXX_FLAGS=-fdelayed-template-parsing -Wno-delayed-template-parsing-in-cxx20"
-  ninja -C "$build/tidy" build.ninja >/dev/null
+  ninja --quiet -C "$build/tidy" src/base/CMakeFiles/sandlot_async.dir/cmake_pch.hxx.pch
 }
 
 # What the compiler is given: mostly whole folders, which is several times quicker than each file.
 translation_units() {
-  jq --join-output '[.[].file | select(test("[.](cc|cxx)$"))] | unique[] + "\u0000"' \
+  jq --join-output '[.[].file | select(test("([.]cc|_cxx[.]cxx)$"))] | unique[] + "\u0000"' \
     "$build/tidy/compile_commands.json"
 }
 

@@ -37,6 +37,7 @@ def log_in(folder):
     return (folder / "tilt.log").read_text(errors="replace")
 
 
+@pytest.mark.long
 def test_tilt_ci_runs_a_command_in_a_sandbox_and_leaves_nothing_running(folder, launcher):
     with tilt(folder, "ci", *local_mode(folder), launcher=launcher) as process:
         assert process.wait(3 * PATIENCE) == 0, log_in(folder)

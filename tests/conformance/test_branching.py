@@ -107,6 +107,7 @@ def test_the_parents_streams_go_on_unbroken(sandbox):
 
 
 @pytest.mark.skipif(settings.SLOWNESS > 1, reason="the lab has too little memory")
+@pytest.mark.long
 def test_memory_beyond_4_gib(server, create):
     sandbox = create(resources={"memory_mib": 4608})
     start_checker(sandbox)

@@ -91,6 +91,7 @@ def test_a_command_started_during_a_flood_is_scheduled_as_any_other(shared):
         flood.kill()
 
 
+@pytest.mark.long
 def test_a_sandbox_has_room_for_512_streams(sandbox):
     command = sandbox.command(["sleep", "600"])
     streams = [command.events() for _ in range(512)]

@@ -16,6 +16,7 @@ def guest(server, internet):
     sandbox.delete()
 
 
+@pytest.mark.long
 def test_pip_installs_and_git_clones_under_an_allow_list(guest):
     guest.set(only(*({"domain": f"{name}.example.test"} for name in ("packages", "git"))))
     run = guest.sandbox.sh

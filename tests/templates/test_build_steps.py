@@ -173,6 +173,7 @@ def build_on(api, parent, path, content):
     return Build(api, recipe={"origin": {"type": "from_template", "base": parent}, "steps": [step]})
 
 
+@pytest.mark.long
 def test_a_template_made_from_another_keeps_its_settings_and_start_command(api, create):
     start = {
         "start_command": "cat /version >/tmp/started; sleep 600",
