@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstring>
+#include <future>
 
 namespace sandlot::vmm::qemu {
 namespace {
@@ -43,6 +44,19 @@ constexpr uint64_t kEntrySize = sizeof(uint64_t);
 
 constexpr uint64_t kBufferSize = 64 * kPageSize;
 
+Extents firstHalfOf(const Extents& pages) {
+  uint64_t total = 0;
+  for (const Extent& extent : pages) total += extent.length;
+  uint64_t left = total / kPageSize / 2 * kPageSize;
+  Extents half;
+  for (const Extent& extent : pages) {
+    if (left == 0) break;
+    half.push_back({extent.offset, std::min(extent.length, left)});
+    left -= half.back().length;
+  }
+  return half;
+}
+
 }  // namespace
 
 GuestMemory::GuestMemory(pid_t pid, Extent mapping)
@@ -66,7 +80,15 @@ Extents GuestMemory::copy(const Extents& pages, const Fd& blank, bool skipZeros)
   return saved;
 }
 
+// This is most of a pause, during which the guest's own core is free to take half.
 Extents GuestMemory::update(const Extents& pages, const Fd& earlierCopy, bool skipZeros) const {
+  const Extents half = firstHalfOf(pages);
+  auto first = std::async([&] { return updatePart(half, earlierCopy, skipZeros); });
+  const Extents second = updatePart(subtract(pages, half), earlierCopy, skipZeros);
+  return unite(first.get(), second);
+}
+
+Extents GuestMemory::updatePart(const Extents& pages, const Fd& earlierCopy, bool skipZeros) const {
   Extents filled;
   const PieceVisitor noteFilled = skippingZeros(
       [&](uint64_t offset, std::string_view bytes) { append(filled, {offset, bytes.size()}); });

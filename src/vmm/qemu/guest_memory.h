@@ -22,6 +22,7 @@ class GuestMemory {
   void apply(const std::vector<Patch>& patches) const;
 
  private:
+  Extents updatePart(const Extents& pages, const Fd& earlierCopy, bool skipZeros) const;
   std::optional<Extents> scanPageTables() const;
   Extents readPageMap() const;
   void read(const Extents& pages, const PieceVisitor& visit) const;
