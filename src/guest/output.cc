@@ -1,9 +1,12 @@
 #include "guest/output.h"
 
+#include <malloc.h>
+
 namespace sandlot::guest {
 namespace {
 
 constexpr Duration kHoldLapse = 30s;
+constexpr size_t kWorthReturning = 1 << 20;
 
 }  // namespace
 
@@ -42,6 +45,8 @@ void Output::reserve() {
 uint64_t Output::attach(Reader& reader, std::optional<uint64_t> after) {
   const bool returning = holder_ == reader.id;
   const uint64_t start = after.value_or(returning ? held_ : delivered_);
+  if (onlyReader_ == "") onlyReader_ = reader.id;
+  if (onlyReader_ != reader.id) onlyReader_.reset();
   readers_.push_back(&reader);
   reader.acknowledged = start <= last() ? start : 0;
   delivered_ = std::max(delivered_, reader.acknowledged);
@@ -65,6 +70,14 @@ void Output::detach(Reader& reader) {
 void Output::release(const std::string& reader, uint64_t delivered) {
   delivered_ = std::max(delivered_, std::min(delivered, last()));
   if (holder_ == reader || holder_ == "") passHold();
+  if (exit_ && onlyReader_ == reader) dropDelivered();
+}
+
+void Output::dropDelivered() {
+  const size_t before = cost();
+  shrinkTo(costAfter(delivered_));
+  // free() alone leaves the guest's programs without these pages.
+  if (before - cost() >= kWorthReturning) malloc_trim(0);
 }
 
 void Output::hold(std::string reader, uint64_t acknowledged) {

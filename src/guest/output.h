@@ -43,6 +43,8 @@ class Output {
 
   // Holds everything for whichever reader comes first.
   void reserve();
+  // If there is only ever one reader, what it has been given is dropped when it leaves at the end.
+  void expectOneReading() { onlyReader_ = ""; }
   // Returns the sequence after which the reader begins. Without `after` it carries on where the
   // others left off, and so takes the hold from a holder that is away.
   uint64_t attach(Reader& reader, std::optional<uint64_t> after);
@@ -56,6 +58,7 @@ class Output {
   size_t costAfter(uint64_t sequence) const;
   void hold(std::string reader, uint64_t acknowledged);
   void passHold();
+  void dropDelivered();
   void awaitHolder();
   void wakeReaders() const;
 
@@ -69,6 +72,7 @@ class Output {
   std::vector<Reader*> readers_;
   std::optional<std::string> holder_;  // An empty name: reserved.
   uint64_t held_ = 0;
+  std::optional<std::string> onlyReader_;  // An empty name: it has yet to come.
   std::optional<Timer> lapse_;
 };
 

@@ -81,6 +81,29 @@ TEST_F(OutputTest, LetsAReaderThatNeverAttachedReleaseAReservation) {
   EXPECT_EQ(output.unacknowledged(), 0);
 }
 
+TEST_F(OutputTest, DropsWhatItsOnlyReaderWasGivenOnceItHasEnded) {
+  output.expectOneReading();
+  output.attach(first, std::nullopt);
+  writeMebibytes(3);
+  output.end({});
+  output.detach(first);
+  output.release(first.id, 2);
+  EXPECT_EQ(output.first(), 3);
+  EXPECT_EQ(output.attach(second, std::nullopt), 2);
+}
+
+TEST_F(OutputTest, KeepsWhatASecondReaderMayComeBackFor) {
+  output.expectOneReading();
+  output.attach(first, std::nullopt);
+  output.attach(second, std::nullopt);
+  writeMebibytes(3);
+  output.end({});
+  output.detach(second);
+  output.detach(first);
+  output.release(first.id, 3);
+  EXPECT_EQ(output.first(), 1);
+}
+
 TEST_F(OutputTest, RemembersWhereTheLastReaderLeftOff) {
   output.attach(first, 0);
   writeMebibytes(3);

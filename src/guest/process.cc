@@ -60,6 +60,7 @@ Process::Process(link::Command command, Child child, size_t& outputTotal, Events
       output_(outputTotal, [this] { regulate(); }) {
   startWatch_.emplace(child_.status.get(), EPOLLIN, [this] { confirmStart(); });
   if (command_.holdOutput) output_.reserve();
+  if (command_.readOnce) output_.expectOneReading();
   if (command_.timeout) {
     timer_.emplace(*command_.timeout, [this] {
       timedOut_ = true;

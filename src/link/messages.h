@@ -38,6 +38,8 @@ struct Command {
   std::optional<TerminalSize> terminal;
   // The starter will read: keep all output for it, as if a lossless reader were attached already.
   bool holdOutput = false;
+  // Nobody will ask again for output that has been delivered, so it need not outlast the process.
+  bool readOnce = false;
 };
 
 enum class ExitKind { Exited, Signaled, TimedOut };

@@ -87,7 +87,7 @@ SANDLOT_MESSAGE_ENUM(OutputKind, Stderr)
 SANDLOT_MESSAGE(Identity, m.hostname, m.environment, m.user, m.workdir)
 SANDLOT_MESSAGE(TerminalSize, m.columns, m.rows)
 SANDLOT_MESSAGE(Command, m.id, m.arguments, m.cwd, m.user, m.tag, m.environment, m.timeout,
-                m.openStdin, m.terminal, m.holdOutput)
+                m.openStdin, m.terminal, m.holdOutput, m.readOnce)
 SANDLOT_MESSAGE(Exit, m.kind, m.code, m.signal, m.time)
 SANDLOT_MESSAGE(ProcessInfo, m.command, m.pid, m.exit)
 SANDLOT_MESSAGE(ProcessSelector, m.id, m.pid, m.tag)

@@ -40,7 +40,6 @@ class Contest {
     co_await timeOutput();
     co_await timeTransfers();
     co_await weigh("envd_memory_after", "the same after the large ones / envd's");
-    rows_.back().note = "Sandlot's agent keeps the last 4 MiB of each command's output for a while";
     rows_.front().note =
         "envd runs in the same VM and is reached through the port proxy, which costs it a TCP "
         "connection in the guest for each call. It also does its HTTP, JSON and base64 in the "

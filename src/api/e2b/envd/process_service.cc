@@ -62,6 +62,7 @@ link::Command readStart(const Field& request) {
   command.openStdin = request["stdin"].booleanOr(true);
   if (request["pty"]) command.terminal = readSize(request["pty"]);
   command.holdOutput = true;
+  command.readOnce = true;
   return command;
 }
 
