@@ -167,6 +167,7 @@ bool countsAsRunning(const Sandbox& sandbox) {
   using enum State;
   const State state = sandbox.state;
   if (state == Suspended) return sandbox.stateBeforeShutdown.has_value();
+  if (sandbox.changesWithoutVm) return false;
   return state != Stopped && state != Failed && state != Deleting && state != Deleted;
 }
 

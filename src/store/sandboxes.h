@@ -101,6 +101,8 @@ struct Sandbox {
   std::string startedFrom;                   // "pool", "snapshot" or "boot"
   int64_t boots = 0;                         // Rises when the guest's processes are lost.
   std::optional<State> stateBeforeShutdown;  // Set if the server suspended it in order to stop.
+  // Its state is a passing one, of a step that neither found nor starts a VM. Not stored.
+  bool changesWithoutVm = false;
 
   Time createdAt;
   Time startedAt;  // When its latest run began: at its creation, a restore or a boot.

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from support import e2b
 from support.api import WAIT
 from support.sandbox import Sandbox
+from support.snapshots import roll_back, snapshot
 
 
 def limit(tenant, **limits):
@@ -66,6 +67,25 @@ def test_a_quota_holds_against_creates_at_once_and_against_waking(server, api, t
     assert sandbox.state() == "suspended"
     limit(tenant, sandboxes=0, running_sandboxes=1, vcpu=1, memory_mib=512)
     assert refusal_of(tenant, "POST", f"{sandbox.path}:wake") is None
+
+
+def test_a_sandbox_without_a_vm_takes_no_place_while_it_changes(api, tenant):
+    sandbox = tenant.api.create()
+    saved = snapshot(sandbox)
+    sandbox.act("suspend")
+
+    def stop_and_roll_back():
+        sandbox.act("stop")
+        for _ in range(5):
+            roll_back(sandbox, saved["id"], restart=False)
+
+    seen = set()
+    with ThreadPoolExecutor(1) as pool:
+        changes = pool.submit(stop_and_roll_back)
+        while not changes.done():
+            seen.add(api.get(f"{tenant.path}/quota")["usage"]["running_sandboxes"])
+    changes.result()
+    assert seen == {0}
 
 
 def test_a_rate_limit_covers_both_apis(server, api, tenant):

@@ -1,5 +1,6 @@
 // What the runner does when an operation's turn has come.
 
+#include "base/defer.h"
 #include "base/ids.h"
 #include "base/log.h"
 #include "control/fleet/moves.h"
@@ -106,6 +107,8 @@ Task<> Runner::takeStep(Entry& entry, store::Operation& operation, node::Step st
   const bool dropsMemory = step == node::Step::Stop || step == node::Step::Kill;
   if (wasStowed && step != node::Step::Delete) co_await moves_->unstow(entry, dropsMemory);
 
+  record.changesWithoutVm = !node::isResident(before) && !startsVm(step);
+  const Defer changed([&] { record.changesWithoutVm = false; });
   std::optional<Error> failure;
   bool hasBegun = false;
   node::SandboxSpec spec;
