@@ -98,6 +98,23 @@ Task<store::Operation> Sandboxes::create(Caller caller, NewSandbox request,
   co_return co_await runner_->accept(entry, Action::Create, json::object(), key);
 }
 
+Task<store::Operation> Sandboxes::orFirstUnder(Caller caller, store::IdempotencyKey key,
+                                               Task<store::Operation> acceptance) {
+  std::optional<Error> refusal;
+  try {
+    co_return co_await std::move(acceptance);
+  } catch (const Error& error) {
+    if (key.key.empty() || error.code() == Code::ServiceUnavailable) throw;
+    refusal = error;
+  }
+  const auto first = co_await database_.read([&](store::Transaction& transaction) {
+    const auto id = store::findKeyResult(transaction, caller.organizationId, key);
+    return id ? store::findOperation(transaction, *id) : std::nullopt;
+  });
+  if (!first) throw Error(*refusal);
+  co_return *first;
+}
+
 Task<store::Operation> Sandboxes::recoverLost(Caller caller, std::string id,
                                               store::IdempotencyKey key) {
   if (remote_) co_return co_await remote_->recover(caller, id, key);

@@ -75,6 +75,11 @@ class Sandboxes {
   Task<store::Operation> update(Caller caller, std::string id, json::object changes,
                                 store::IdempotencyKey key);
 
+  // For an `acceptance` that checks more before it calls one of those. If it refuses a repeated
+  // request, because something that it names has gone since, this gives the first operation.
+  Task<store::Operation> orFirstUnder(Caller caller, store::IdempotencyKey key,
+                                      Task<store::Operation> acceptance);
+
   // Starts a new sandbox from the last save of one whose node is lost.
   Task<store::Operation> recoverLost(Caller caller, std::string id, store::IdempotencyKey key);
 

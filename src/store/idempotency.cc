@@ -1,5 +1,7 @@
 #include "store/idempotency.h"
 
+#include "store/rows.h"
+
 namespace sandlot::store {
 
 std::optional<std::string> claimKey(Transaction& transaction, const std::string& organizationId,
@@ -22,6 +24,15 @@ std::optional<std::string> claimKey(Transaction& transaction, const std::string&
                 "this Idempotency-Key was used for a different request; send a new key");
   }
   return earlier[0][1].text();
+}
+
+std::optional<std::string> findKeyResult(Transaction& transaction,
+                                         const std::string& organizationId,
+                                         const IdempotencyKey& key) {
+  return firstOf(firstColumn(
+      transaction.run("SELECT result_id FROM idempotency_keys WHERE organization_id = $1 AND "
+                      "scope = $2 AND key = $3 AND fingerprint = $4 AND expires_at > $5",
+                      {organizationId, key.scope, key.key, key.fingerprint, now()})));
 }
 
 void deleteExpiredKeys(Transaction& transaction) {

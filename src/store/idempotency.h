@@ -15,6 +15,11 @@ struct IdempotencyKey {
 std::optional<std::string> claimKey(Transaction& transaction, const std::string& organizationId,
                                     const IdempotencyKey& key, const std::string& resultId);
 
+// The id that this very request was given under its key, if any.
+std::optional<std::string> findKeyResult(Transaction& transaction,
+                                         const std::string& organizationId,
+                                         const IdempotencyKey& key);
+
 void deleteExpiredKeys(Transaction& transaction);
 
 }  // namespace sandlot::store

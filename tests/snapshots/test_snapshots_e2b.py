@@ -47,3 +47,17 @@ def test_a_name_means_its_newest_snapshot_and_goes_with_all_of_them(server, sour
     assert source.list_snapshots().next_items() == []
     with pytest.raises(SandboxException, match="no snapshot"):
         Sandbox.create(info.snapshot_id)
+
+
+def test_a_repeated_create_gets_its_first_answer_after_its_snapshot_has_gone(server, source):
+    saved = source.create_snapshot().snapshot_id
+    body = {"templateID": saved, "metadata": {"suite": "branching"}}
+
+    def create(key):
+        return control(server, "POST", "/sandboxes", body, headers={"Idempotency-Key": key})
+
+    first = create("before-its-snapshot-went")
+    assert Sandbox.delete_snapshot(saved)
+    again = create("before-its-snapshot-went")
+    assert (again.status_code, again.json()) == (201, first.json())
+    assert create("after-its-snapshot-went").status_code == 404

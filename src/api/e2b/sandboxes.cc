@@ -69,6 +69,17 @@ Task<> requireHealthyGuest(const Call& call, std::string id) {
   co_await agent.usage();
 }
 
+Task<store::Operation> acceptCreate(const Call& call, control::NewSandbox request,
+                                    store::IdempotencyKey key, std::string& templateName) {
+  request.network = co_await network::admit(call, request.network);
+  templateName = co_await snapshots::templateNameFor(call, request.templateReference);
+  request.id = newId("sbx_");
+  request.environment.emplace("E2B_SANDBOX", "true");
+  request.environment.emplace("E2B_SANDBOX_ID", toE2bId(request.id));
+  request.environment.emplace("E2B_TEMPLATE_ID", templateName);
+  co_return co_await call.services.sandboxes.create(call.caller, request, key);
+}
+
 Error alreadyPaused() { return {Code::Conflict, "the sandbox is already paused"}; }
 
 }  // namespace
@@ -78,20 +89,18 @@ Task<Reply> createSandbox(const Call& call, Duration defaultTimeout) {
   control::NewSandbox request = readNewSandbox(Field(body), defaultTimeout);
   request.network = network::withSelectedProfiles(call, request.network);
   const store::IdempotencyKey key = keyFor(call, request);
-  request.network = co_await network::admit(call, request.network);
-  const std::string templateName =
-      co_await snapshots::templateNameFor(call, request.templateReference);
-  request.id = newId("sbx_");
-  request.environment.emplace("E2B_SANDBOX", "true");
-  request.environment.emplace("E2B_SANDBOX_ID", toE2bId(request.id));
-  request.environment.emplace("E2B_TEMPLATE_ID", templateName);
-
-  const auto accepted = co_await call.services.sandboxes.create(call.caller, request, key);
+  std::string templateName;
+  const auto accepted = co_await call.services.sandboxes.orFirstUnder(
+      call.caller, key, acceptCreate(call, request, key, templateName));
   const auto ended = co_await call.services.sandboxes.operation(call.caller, accepted.id, kNever);
   if (ended.error) {
     // The client never learns its id, so nobody else would.
     co_await attempt(discard(call, ended.sandboxId));
     throw Error(*ended.error);
+  }
+  if (templateName.empty()) {
+    const auto sandbox = co_await call.services.sandboxes.get(call.caller, ended.sandboxId);
+    templateName = sandbox.templateName;
   }
   co_return jsonReply(201, handleOf(call, ended.sandboxId, templateName, request.inbound));
 }

@@ -93,6 +93,20 @@ json::object toJson(const std::string& sandboxId, const link::Usage& usage) {
           {"pids_current", usage.pids}};
 }
 
+Task<store::Operation> acceptCreate(const Call& call, control::NewSandbox request,
+                                    store::IdempotencyKey key) {
+  request.network = co_await network::admit(call, request.network);
+  co_return co_await call.services.sandboxes.create(call.caller, request, key);
+}
+
+Task<store::Operation> acceptUpdate(const Call& call, std::string id, json::object changes,
+                                    store::IdempotencyKey key) {
+  if (json::value* policy = changes.if_contains(control::kNetwork); policy && policy->is_object()) {
+    *policy = co_await network::admit(call, policy->as_object());
+  }
+  co_return co_await call.services.sandboxes.update(call.caller, id, changes, key);
+}
+
 }  // namespace
 
 json::object describeSandbox(const Services& services, const store::Sandbox& sandbox) {
@@ -129,8 +143,8 @@ Task<Reply> createSandbox(const Call& call) {
   control::NewSandbox request = readNewSandbox(Field(body));
   request.network = network::withSelectedProfiles(call, request.network);
   const auto key = call.key(essence(request));
-  request.network = co_await network::admit(call, request.network);
-  const auto operation = co_await call.services.sandboxes.create(call.caller, request, key);
+  const auto operation = co_await call.services.sandboxes.orFirstUnder(
+      call.caller, key, acceptCreate(call, request, key));
   co_return co_await accepted(call, operation);
 }
 
@@ -155,10 +169,8 @@ Task<Reply> updateSandbox(const Call& call) {
   const json::value body = co_await call.readJson();
   json::object changes = readSandboxUpdate(Field(body));
   const auto key = call.key(changes);
-  if (json::value* policy = changes.if_contains(control::kNetwork); policy && policy->is_object()) {
-    *policy = co_await network::admit(call, policy->as_object());
-  }
-  const auto operation = co_await call.services.sandboxes.update(call.caller, id, changes, key);
+  const auto operation = co_await call.services.sandboxes.orFirstUnder(
+      call.caller, key, acceptUpdate(call, id, changes, key));
   co_return co_await accepted(call, operation);
 }
 
