@@ -140,15 +140,17 @@ def test_a_throttled_disk_survives_a_suspend(make_server):
         assert output(stream.rest()).endswith(b"10485760\n")
 
 
-def test_a_snapshot_that_firecracker_refuses_fails_with_its_reason(make_server):
+def test_a_base_snapshot_that_firecracker_refuses_is_mended(make_server):
     server = make_server().start()
     bundle = json.loads(next((server.data_dir / "bundles").glob("snapshot-*")).read_text())
     state = server.data_dir / "blobs" / bundle["blobs"]["state"]
     damaged = state.read_bytes()[:-1000] + bytes(1000)
     state.unlink()
     state.write_bytes(damaged)
-    operation = server.api.attempt("POST", "/v1/sandboxes", {"template": "base"})
-    assert "Firecracker refused PUT /snapshot/load" in operation["terminal_error"]["message"]
+    sandbox = server.api.create()
+    assert sandbox.sh("echo up") == "up"
+    assert state.read_bytes() != damaged
+    sandbox.delete()
     assert not server.other_processes()
     assert not list(server.data_dir.glob("sandboxes/*/jail"))
 
