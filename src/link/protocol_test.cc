@@ -18,7 +18,7 @@ Error failureIn(std::string reply) {
   throw std::logic_error("it was a result");
 }
 
-// Agents in old snapshots read exactly these bytes.
+// Agents in old snapshots read exactly these bytes, and skip the fields at the end that they lack.
 TEST(Codec, KeepsTheReleasedEncoding) {
   const Command command{.id = "p",
                         .arguments = {"a", ""},
@@ -38,7 +38,8 @@ TEST(Codec, KeepsTheReleasedEncoding) {
             "3805"
             "4000"
             "4a0408501018"
-            "5001");
+            "5001"
+            "5800");
   EXPECT_EQ(encode(decode<Command>(bytes)), bytes);
 }
 
